@@ -1,0 +1,1 @@
+"""Sample-selection models: a table and a model in, a frozen result out."""

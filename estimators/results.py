@@ -1,0 +1,92 @@
+"""What a fit returns. Whatever is undefined is None, never NaN."""
+
+from estimators.schema import Schema
+
+
+class Coefficient(Schema):
+    """One term of one equation. A term that cannot be estimated keeps its row, with nulls."""
+
+    equation: str
+    term: str
+    estimate: float | None
+    std_error: float | None
+    statistic: float | None
+    """The Wald statistic z."""
+    p_value: float | None
+    conf_low: float | None
+    conf_high: float | None
+
+
+class Derived(Schema):
+    """A parameter on its natural scale, such as ρ. Its interval stays within its range."""
+
+    name: str
+    estimate: float | None
+    std_error: float | None
+    conf_low: float | None
+    conf_high: float | None
+
+
+class Covariance(Schema):
+    """The estimates' covariance, in the order and on the scale of `coefficients`."""
+
+    kind: str
+    names: list[str]
+    """Each is `equation:term`."""
+    matrix: list[list[float | None]]
+
+
+class Maximum(Schema):
+    """A peak of the likelihood that the search reached."""
+
+    log_likelihood: float
+    reported: bool
+    """Whether the coefficients are this peak's."""
+    conventional: bool
+    """Whether the conventional start leads here, as it does in other software."""
+    boundary: bool
+    """Whether this is a run-off to the edge of the parameter space rather than an interior maximum."""
+    derived: dict[str, float | None]
+
+
+class FitWarning(Schema):
+    """Something that a reader of the estimates should know."""
+
+    code: str
+    message: str
+
+
+class Diagnostics(Schema):
+    """How the fit went."""
+
+    converged: bool
+    iterations: int
+    log_likelihood: float | None
+    """Weighted by the weights as given. Null for an estimator that has no likelihood."""
+    aic: float | None
+    """Null under sampling weights, whose likelihood is a pseudo-likelihood."""
+    bic: float | None
+    n: int
+    """The rows kept; under frequency weights, the sum of their weights."""
+    n_selected: int
+    n_dropped: int
+    """Rows left out for a missing value or a zero weight. Rows outside `subset` are not counted."""
+    maxima: list[Maximum]
+    """Every peak reached, highest first."""
+    warnings: list[FitWarning]
+
+
+class Timing(Schema):
+    """Time spent on the fit itself."""
+
+    fit_seconds: float
+
+
+class FitResult(Schema):
+    """A fitted model."""
+
+    coefficients: list[Coefficient]
+    derived: list[Derived]
+    covariance: Covariance
+    diagnostics: Diagnostics
+    timing: Timing
