@@ -1,0 +1,129 @@
+"""A table whose columns are loaded and converted once, on first use."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from estimators.columns import LOGICAL_LEVELS, Column, Labels, Numbers, held_bytes, number_label
+from estimators.errors import FitError, suggestion
+from estimators.rows import or_none
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_EXACT_INTEGERS = 2**53
+_NUMERIC_CONTENTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
+_TEXT_CONTENTS = ("string", "mixed", "mixed-integer")
+
+
+class Table:
+    """Named columns of one length. `load` is called at most once for each."""
+
+    def __init__(self, names: Iterable[str], n_rows: int, load: Callable[[str], pd.Series]) -> None:
+        self.names = tuple(names)
+        self.n_rows = n_rows
+        self._load = load
+        self._occurrences = Counter(self.names)
+        self._columns: dict[str, Column] = {}
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> Table:
+        # Under copy-on-write, a shallow copy shares the data yet never sees the caller's later edits.
+        snapshot = frame.copy(deep=False)
+        snapshot.columns = [str(name) for name in frame.columns]
+        return cls(snapshot.columns, len(snapshot), lambda name: snapshot[name])
+
+    @property
+    def nbytes(self) -> int:
+        """What the cached columns hold now."""
+        return sum(held_bytes(column) for column in self._columns.values())
+
+    def column(self, name: str) -> Column:
+        column = self._columns.get(name)
+        if column is None:
+            self._check_name(name)
+            column = self._columns[name] = _convert(name, self._load(name))
+        return column
+
+    def _check_name(self, name: str) -> None:
+        count = self._occurrences[name]
+        if count == 0:
+            raise FitError("unknown_column", f"The data have no column '{name}'.{suggestion(name, self.names)}")
+        if count > 1:
+            raise FitError("duplicate_column", f"The data have {count} columns named '{name}'. Rename all but one.")
+
+
+def _convert(name: str, series: pd.Series) -> Column:
+    import pandas as pd
+
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        levels = [_cell_label(category) for category in series.cat.categories]
+        return _labels(series.cat.codes.to_numpy(), levels, declared=True)
+    if series.dtype.kind in "fiub":
+        return _numbers(series, logical=series.dtype.kind == "b")
+    if series.dtype.kind in "OU":
+        if not pd.api.types.is_string_dtype(series.dtype):
+            series = series.astype(object)  # Arrow's decimals, dictionaries and nulls
+        content = pd.api.types.infer_dtype(series, skipna=True)
+        if content in _NUMERIC_CONTENTS or series.isna().all():
+            return _object_numbers(series, content)
+        if content == "string" or (content in _TEXT_CONTENTS and all(map(pd.api.types.is_scalar, series))):
+            cells = series if content == "string" else series.map(_cell_label, na_action="ignore")
+            codes, distinct = cells.factorize()
+            return _labels(codes, distinct.tolist(), declared=False)
+    elif isinstance(series.dtype, pd.ArrowDtype) and series.isna().all():
+        return _object_numbers(series.astype(object), "empty")
+    raise FitError(
+        "unsupported_column_type",
+        f"Column '{name}' (of type {series.dtype}) holds neither numbers nor text. Convert it to one of them.",
+    )
+
+
+def _numbers(series: pd.Series, logical: bool) -> Numbers:
+    if series.dtype == np.float64:
+        values = np.ascontiguousarray(series.to_numpy())
+    else:
+        values = np.ascontiguousarray(series.to_numpy(dtype=np.float64, na_value=np.nan))
+    integers = None
+    if series.dtype.kind in "iu" and _beyond_float(values):
+        integers = series.to_numpy(dtype=np.uint64 if series.dtype.kind == "u" else np.int64, na_value=0)
+    return Numbers(values, or_none(np.isnan(values)), logical, integers)
+
+
+def _object_numbers(series: pd.Series, content: str) -> Column:
+    present = series.notna().to_numpy()
+    cells = series.to_numpy(dtype=object)[present]
+    values = np.full(len(series), np.nan)
+    try:
+        values[present] = cells.astype(np.float64)
+    except OverflowError:  # Integers this long can only be identifiers.
+        codes, distinct = series.factorize()
+        return _labels(codes, [_cell_label(cell) for cell in distinct], declared=False)
+    integers = None
+    if content in ("integer", "decimal") and _beyond_float(values) and all(cell == int(cell) for cell in cells):
+        integers = np.zeros(len(series), dtype=object)
+        integers[present] = [int(cell) for cell in cells]
+    return Numbers(values, or_none(~present), content == "boolean", integers)
+
+
+def _beyond_float(values: np.ndarray) -> bool:
+    largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
+    return bool(_EXACT_INTEGERS <= largest < np.inf)
+
+
+def _labels(codes: np.ndarray, spellings: list[str], declared: bool) -> Labels:
+    """From pandas' codes, where -1 is missing. Only a categorical column brings an order of its own."""
+    levels = tuple(dict.fromkeys(spellings if declared else sorted(spellings)))
+    places = {level: place for place, level in enumerate(levels)}
+    recode = np.array([*(places[spelling] for spelling in spellings), len(levels)], dtype=np.intp)
+    return Labels(recode[codes], levels, or_none(codes < 0), declared=declared)
+
+
+def _cell_label(cell: object) -> str:
+    if isinstance(cell, bool | np.bool_):
+        return LOGICAL_LEVELS[bool(cell)]
+    return number_label(float(cell)) if isinstance(cell, float) else str(cell)
