@@ -109,6 +109,9 @@ class Numbers:
         levels = tuple(LOGICAL_LEVELS[int(number)] if self.logical else number_label(number) for number in numbers)
         return Labels(self.codes, levels, self.missing, self.invalid, declared=True)
 
+    def describe_cell(self, row: int) -> str:
+        return "missing" if np.isnan(self.values[row]) else number_label(float(self.values[row]))
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
@@ -141,6 +144,9 @@ class Labels:
     def level_numbers(self) -> Floats:
         """The number that each level spells, or NaN."""
         return np.array([parse_number(level) for level in self.levels], dtype=np.float64)
+
+    def describe_cell(self, row: int) -> str:
+        return f"'{self.levels[self.codes[row]]}'" if self.codes[row] < len(self.levels) else "missing"
 
     def levels_on(self, rows: Mask | None) -> list[str]:
         """The levels that occur on these rows, in order."""

@@ -74,7 +74,7 @@ def _convert(name: str, series: pd.Series) -> Column:
         if content == "string" or (content in _TEXT_CONTENTS and all(map(pd.api.types.is_scalar, series))):
             cells = series if content == "string" else series.map(_cell_label, na_action="ignore")
             codes, distinct = cells.factorize()
-            return _labels(codes, distinct.tolist(), declared=False)
+            return _labels(codes, list(map(str, distinct.tolist())), declared=False)
     elif isinstance(series.dtype, pd.ArrowDtype) and series.isna().all():
         return _object_numbers(series.astype(object), "empty")
     raise FitError(

@@ -1,0 +1,124 @@
+"""Arithmetic, comparison and logic, with R's rules for missing values."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from estimators.columns import Labels, Numbers
+from estimators.formula import limits
+from estimators.formula.values import (
+    Argument,
+    Listed,
+    Value,
+    computed,
+    constant,
+    decided,
+    is_constant,
+    undefined,
+)
+from estimators.rows import Indices, among, union
+
+
+def elementwise(function: Callable[..., np.ndarray], *args: Argument) -> Numbers:
+    columns = [arg.numbers() for arg in args]
+    return computed(function(*(column.values for column in columns)), *columns)
+
+
+def common_codes(first: Labels, second: Labels) -> tuple[tuple[str, ...], Indices, Indices]:
+    """The sorted levels of both columns, and each one's codes in them."""
+    levels = tuple(sorted({*first.levels, *second.levels}))
+    places = {level: place for place, level in enumerate(levels)}
+    first_codes, second_codes = (
+        np.array([*(places[level] for level in column.levels), len(levels)], dtype=np.intp)[column.codes]
+        for column in (first, second)
+    )
+    return levels, first_codes, second_codes
+
+
+def _compare(test: np.ufunc, left: Argument, right: Argument) -> Numbers:
+    first, second = left.numbers(), right.numbers()
+    return decided(test(first.values, second.values), union(map(undefined, (first, second))), first, second)
+
+
+def _are_labels(left: Argument, right: Argument) -> bool:
+    """Whether to match by level. Categories may be named by number; plain text never equals a number."""
+    first, second = left.column(), right.column()
+    if isinstance(first, Labels) and isinstance(second, Labels):
+        return True
+    return any(
+        isinstance(one, Labels) and one.declared and is_constant(other) and not np.isnan(one.level_numbers).all()
+        for one, other in ((first, second), (second, first))
+    )
+
+
+def _equate(test: np.ufunc, left: Argument, right: Argument) -> Numbers:
+    if not _are_labels(left, right):
+        return _compare(test, left, right)
+    first, second = left.labels(), right.labels()
+    _, first_codes, second_codes = common_codes(first, second)
+    return decided(test(first_codes, second_codes), union(map(undefined, (first, second))), first, second)
+
+
+def _connect(decisive: bool, left: Argument, right: Argument) -> Numbers:
+    """One false side settles &, and one true side settles |, even if the other is missing."""
+    first, second = left.numbers(), right.numbers()
+    first_settles, second_settles = (
+        np.abs(side.values) > 0 if decisive else side.values == 0 for side in (first, second)
+    )
+    settled = first_settles | second_settles
+    unknown = among(union(map(undefined, (first, second))), ~settled)
+    return decided(settled == decisive, unknown, first, second)
+
+
+def _negate(operand: Argument) -> Numbers:
+    column = operand.numbers()
+    return decided(column.values == 0, undefined(column), column)
+
+
+def _member(left: Argument, right: Argument) -> Numbers:
+    """As in R, a missing value is a member only of a list that holds NA."""
+    column = left.column()
+    items = [Argument(item, right.label) for item in right.listed() if item.missing is None]
+    if isinstance(column, Labels) and all(_are_labels(left, item) for item in items):
+        found = column.holds(tuple(item.level() for item in items))
+    else:
+        found = np.isin(left.numbers().values, [float(item.numbers().values) for item in items])
+    if column.missing is not None and len(items) < len(right.listed()):
+        found = found | column.missing
+    unknown = undefined(column)
+    return decided(found, None if unknown is None else among(column.invalid, unknown))
+
+
+def _range(left: Argument, right: Argument) -> Listed:
+    first, last = left.whole_number(), right.whole_number()
+    limits.LIST.check(abs(last - first) + 1, f"'{left.label}:{right.label}'")
+    step = 1 if first <= last else -1
+    return tuple(constant(float(number)) for number in range(first, last + step, step))
+
+
+UNARY: dict[str, Callable[[Argument], Value]] = {
+    "+": partial(elementwise, np.positive),
+    "-": partial(elementwise, np.negative),
+    "!": _negate,
+}
+
+BINARY: dict[str, Callable[[Argument, Argument], Value]] = {
+    "+": partial(elementwise, np.add),
+    "-": partial(elementwise, np.subtract),
+    "*": partial(elementwise, np.multiply),
+    "/": partial(elementwise, np.divide),
+    "^": partial(elementwise, np.power),
+    "%%": partial(elementwise, np.mod),
+    "%/%": partial(elementwise, np.floor_divide),
+    "==": partial(_equate, np.equal),
+    "!=": partial(_equate, np.not_equal),
+    "<": partial(_compare, np.less),
+    "<=": partial(_compare, np.less_equal),
+    ">": partial(_compare, np.greater),
+    ">=": partial(_compare, np.greater_equal),
+    "&": partial(_connect, False),
+    "|": partial(_connect, True),
+    "%in%": _member,
+    ":": _range,
+}

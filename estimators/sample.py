@@ -1,0 +1,79 @@
+"""The estimation sample: which rows are kept, which of them are selected, and each equation's columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from estimators.columns import Floats, Split
+from estimators.equations import (
+    Equation,
+    EquationBuilder,
+    EquationSpec,
+    Plan,
+    in_equation,
+    plan_equation,
+    refuse_not_finite,
+)
+from estimators.errors import FitError
+from estimators.formula.evaluate import Evaluator
+from estimators.formula.values import Argument
+from estimators.kept_rows import KeptRows, Rows, refuse_learning
+from estimators.models import SelectionModel
+from estimators.results import FitWarning
+from estimators.rows import Indices, among, describe_rows
+from estimators.selection import split_by_selection
+from estimators.table import Table
+
+__all__ = ["Equation", "EquationSpec", "Rows", "Sample", "build_sample", "describe_rows"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Its arrays may belong to the table, and must not be changed."""
+
+    equations: dict[str, Equation]
+    """The selection equation, then the others in the order given."""
+    selected: Indices
+    """Ascending numbers of the kept rows that are selected."""
+    unselected: Indices
+    weights: Floats | None
+    """As given, for every row of the table."""
+    clusters: Indices | None
+    """A code from 0 to `n_rows` for every row of the table. Some codes may be on no kept row."""
+    n_dropped: int
+    """Rows left out for a missing value or a zero weight. Rows outside `subset` are not counted."""
+    warnings: tuple[FitWarning, ...]
+
+
+def build_sample(
+    table: Table, model: SelectionModel, equations: Sequence[EquationSpec], cluster: str | None = None
+) -> Sample:
+    """The sample for the model's selection equation and these other `equations`."""
+    plans = [plan_equation(EquationSpec("selection", model.selection, "all"), True), *map(plan_equation, equations)]
+    kept = KeptRows(table)
+    if model.subset is not None:
+        kept.apply_subset(model.subset)
+    frequency = model.weight_type == "frequency"
+    weights = None if model.weights is None else kept.apply_weights(model.weights, frequency)
+    clusters = None if cluster is None else kept.apply_cluster(cluster)
+    split, warnings = _read_selection(table, plans[0], model, kept)
+
+    builder = EquationBuilder(table, kept, split, weights if frequency else None)
+    values = [builder.drop_incomplete_rows(plan) for plan in plans]
+    selected, unselected = kept.divide(split)
+    built = {plan.spec.name: builder.build(plan, found) for plan, found in zip(plans, values, strict=True)}
+    warnings = [*kept.warnings(), *warnings, *builder.warnings]
+    return Sample(built, selected, unselected, weights, clusters, kept.n_dropped, tuple(warnings))
+
+
+def _read_selection(table: Table, plan: Plan, model: SelectionModel, kept: KeptRows) -> tuple[Split, list[FitWarning]]:
+    variable = plan.formula.response
+    assert variable is not None
+    try:
+        refuse_learning(variable)
+        response = Argument(Evaluator(table).evaluate(variable), variable.label).column()
+        refuse_not_finite(table, among(response.invalid, kept.mask), variable.label, variable.columns)
+    except FitError as error:
+        raise in_equation(plan.spec.name, error) from None
+    if response.missing is not None:
+        kept.drop(response.missing, f"with no '{variable.label}' for `{plan.spec.name}`")
+    return split_by_selection(response, variable.label, model.selected_value, kept.mask)
