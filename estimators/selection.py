@@ -1,6 +1,5 @@
 """Reading the selection response: which of its values means "observed". Sort order never decides."""
 
-
 from estimators.columns import Column, Labels, Numbers, Split, number_label, parse_number
 from estimators.errors import FitError, suggestion
 from estimators.formula.values import level_of

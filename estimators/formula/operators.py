@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from estimators.columns import Labels, Numbers
+from estimators.columns import Column, Labels, Numbers
 from estimators.formula import limits
 from estimators.formula.values import (
     Argument,
     Listed,
     Value,
     computed,
-    constant,
     decided,
     is_constant,
+    level_of,
     undefined,
 )
 from estimators.rows import Indices, among, union
@@ -41,15 +41,16 @@ def _compare(test: np.ufunc, left: Argument, right: Argument) -> Numbers:
     return decided(test(first.values, second.values), union(map(undefined, (first, second))), first, second)
 
 
+def _has_numbered_levels(column: Column) -> bool:
+    """Whether a number may name one of its levels. Plain text never equals a number: "007" is not 7."""
+    return isinstance(column, Labels) and column.declared and not np.isnan(column.level_numbers).all()
+
+
 def _are_labels(left: Argument, right: Argument) -> bool:
-    """Whether to match by level. Categories may be named by number; plain text never equals a number."""
     first, second = left.column(), right.column()
     if isinstance(first, Labels) and isinstance(second, Labels):
         return True
-    return any(
-        isinstance(one, Labels) and one.declared and is_constant(other) and not np.isnan(one.level_numbers).all()
-        for one, other in ((first, second), (second, first))
-    )
+    return any(_has_numbered_levels(one) and is_constant(other) for one, other in ((first, second), (second, first)))
 
 
 def _equate(test: np.ufunc, left: Argument, right: Argument) -> Numbers:
@@ -79,11 +80,11 @@ def _negate(operand: Argument) -> Numbers:
 def _member(left: Argument, right: Argument) -> Numbers:
     """As in R, a missing value is a member only of a list that holds NA."""
     column = left.column()
-    items = [Argument(item, right.label) for item in right.listed() if item.missing is None]
-    if isinstance(column, Labels) and all(_are_labels(left, item) for item in items):
-        found = column.holds(tuple(item.level() for item in items))
+    items = tuple(item for item in right.listed() if isinstance(item, str) or not np.isnan(item))
+    if isinstance(column, Labels) and (_has_numbered_levels(column) or all(isinstance(item, str) for item in items)):
+        found = column.holds(tuple(map(level_of, items)))
     else:
-        found = np.isin(left.numbers().values, [float(item.numbers().values) for item in items])
+        found = np.isin(left.numbers().values, Argument(items, right.label).finite_numbers())
     if column.missing is not None and len(items) < len(right.listed()):
         found = found | column.missing
     unknown = undefined(column)
@@ -94,7 +95,7 @@ def _range(left: Argument, right: Argument) -> Listed:
     first, last = left.whole_number(), right.whole_number()
     limits.LIST.check(abs(last - first) + 1, f"'{left.label}:{right.label}'")
     step = 1 if first <= last else -1
-    return tuple(constant(float(number)) for number in range(first, last + step, step))
+    return tuple(map(float, range(first, last + step, step)))
 
 
 UNARY: dict[str, Callable[[Argument], Value]] = {

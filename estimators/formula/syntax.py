@@ -42,7 +42,6 @@ _HINTS = {
     "and": " Write & for 'and'.",
     "or": " Write | for 'or'.",
     "in": " Write %in% c(...).",
-    **dict.fromkeys("\"'`", " The quote is not closed."),
     **dict.fromkeys("“”‘’", " Use straight quotes."),
     "−": " Use the plain minus sign, -.",
 }
@@ -54,6 +53,7 @@ _TOKEN = re.compile(
     |(?P<word>(?:{_LETTER})(?:{_LETTER}|[0-9])*)
     |(?P<name>`(?:[^`\\]|\\.)+`)
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+    |(?P<unclosed>["'`].*)
     |(?P<symbol>%in%|%%|%/%|\*\*|&&|\|\||[=!<>]=|\S)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -182,7 +182,7 @@ class _Parser:
             self._take()
             inner = self.expression()
             return self._branch("group", token.start, self.expect(")").end, "", (inner,))
-        if token.kind in ("symbol", "end"):
+        if token.kind in ("symbol", "unclosed", "end"):
             raise self._unexpected("a name or a value")
         self._take()
         if token.kind == "word" and self.next.text == "(":
@@ -238,6 +238,8 @@ class _Parser:
 
     def _unexpected(self, wanted: str) -> FitError:
         token = self.next
+        if token.kind == "unclosed":
+            return FitError("formula_syntax", f"The quote at character {token.start + 1} is empty or not closed.")
         found = "the end" if token.kind == "end" else f"'{token.text}'"
         hint = _HINTS.get(token.text, "")
         if not hint and token.kind in ("word", "number"):

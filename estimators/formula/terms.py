@@ -31,7 +31,8 @@ class Variable:
         parts = list(node.walk())
         columns = frozenset(part.symbol for part in parts if part.kind == "name")
         if not columns:
-            raise FitError("invalid_term", f"'{node.label}' uses no column. A column's name takes no quotes.")
+            hint = "To compare, write ==." if "=" in node.label else "A column's name takes no quotes."
+            raise FitError("invalid_term", f"'{node.label}' uses no column. {hint}")
         learnt = any(part.kind == "call" and part.symbol in BASES for part in parts)
         return cls(node, node.label, node.key, columns, learnt)
 

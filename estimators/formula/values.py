@@ -25,8 +25,8 @@ class Basis:
         return union(part.invalid for part in self.parts)
 
 
-Listed = tuple[Column, ...]
-"""The constants of a c(...)."""
+Listed = tuple[bool | float | str, ...]
+"""The constants of a c(...) or a range. NaN is NA."""
 
 Value = Numbers | Labels | Basis | Listed
 
@@ -67,10 +67,13 @@ class Argument:
             return self.value
         if isinstance(self.value, Basis) or not is_constant(self.value):
             raise self.refusal("constant")
-        return (self.value,)
+        if isinstance(self.value, Labels):
+            return (self.value.levels[self.value.codes] if self.value.codes < len(self.value.levels) else np.nan,)
+        number = float(self.value.values)
+        return (bool(number) if self.value.logical and self.value.missing is None else number,)
 
     def finite_numbers(self) -> list[float]:
-        numbers = [float(item.values) if isinstance(item, Numbers) else np.nan for item in self.listed()]
+        numbers = [np.nan if isinstance(item, str) else float(item) for item in self.listed()]
         if not np.isfinite(numbers).all():
             raise self.refusal("made of finite numbers")
         return numbers
@@ -93,10 +96,9 @@ class Argument:
         return self.number() == 1
 
     def level(self) -> str:
-        levels = [level for item in self.listed() for level in item.labels.levels]
-        if len(levels) != 1:
+        if len(self.listed()) != 1:
             raise self.refusal("one level")
-        return levels[0]
+        return level_of(self.listed()[0])
 
     def refusal(self, wanted: str) -> FitError:
         return FitError("invalid_argument", f"'{self.label}' must be {wanted} here.")
