@@ -1,0 +1,117 @@
+"""Mistakes in a model that can be seen before fitting it."""
+
+import numpy as np
+
+from estimators.engine.covariance import Variance
+from estimators.engine.design import Design
+from estimators.engine.storage import SELECTED, SIDES, Storage
+from estimators.errors import FitError
+from estimators.results import FitWarning
+from estimators.rows import describe_values
+from estimators.sample import Sample
+
+_FEW_CLUSTERS = 30
+
+
+def count_observations(sample: Sample, frequency: bool) -> tuple[int, int]:
+    """The unselected and the selected, each row counted as often as its frequency says."""
+    if frequency and sample.weights is not None:
+        return round(sample.weights[sample.unselected].sum()), round(sample.weights[sample.selected].sum())
+    return len(sample.unselected), len(sample.selected)
+
+
+def refuse_too_few_rows(sample: Sample, counts: tuple[int, int]) -> None:
+    own = {name: len(equation.terms) for name, equation in sample.equations.items() if equation.rows == "selected"}
+    every = {name: len(equation.terms) for name, equation in sample.equations.items()}
+    for rows, kind, terms in ((sum(counts), "", every), (counts[SELECTED], "selected ", own)):
+        if rows <= sum(terms.values()):
+            listed = ", ".join(f"{count} in `{name}`" for name, count in terms.items())
+            raise FitError(
+                "too_few_rows",
+                f"There {'is' if rows == 1 else 'are'} {rows} {kind}{'row' if rows == 1 else 'rows'} for "
+                f"{sum(terms.values())} parameters ({listed}). Use more data or fewer terms.",
+            )
+
+
+def refuse_selection_as_term(sample: Sample) -> None:
+    response = sample.equations["selection"].response_label
+    for name, equation in sample.equations.items():
+        if response in equation.variables:
+            advice = (
+                "It is the same on every selected row. If the outcome is seen on all rows and you want this variable's "
+                "effect, that is a treatment-effects model, not a selection model."
+            )
+            raise FitError(
+                "selection_response_as_term",
+                f"The selection response '{response}' is also a term of `{name}`. "
+                + ("Remove it." if name == "selection" else advice),
+            )
+
+
+def refuse_unusable_scale(sample: Sample, storage: Storage) -> None:
+    """Products of two values must stay within the range of floating point."""
+    outcome = storage.sides[SELECTED].response()
+    label = sample.equations["outcome"].response_label
+    low, high = outcome.min(), outcome.max()
+    if low == high:
+        raise FitError(
+            "constant_outcome", f"'{label}' is {low:g} on every selected row, so there is nothing to explain."
+        )
+    extreme = [] if 1e-60 < high - low < 1e60 else [str(label)]
+    if not all(_usable(side.squares.diagonal()).all() for side in storage.sides):
+        for equation in sample.equations.values():
+            squares = [storage.sides[side].squares.diagonal() for side in SIDES[equation.rows]]
+            for term, column in zip(equation.terms, equation.columns, strict=True):
+                if column is not None and not _usable(sum(side[storage.numbers[id(column)]] for side in squares)):
+                    extreme.append(term)
+    if extreme:
+        names = describe_values(list(dict.fromkeys(extreme)))
+        raise FitError("extreme_scale", f"The values of {names} vary by over 1e60 or under 1e-60. Rescale them.")
+
+
+def _usable(squares: np.ndarray) -> np.ndarray:
+    return np.asarray((squares < 1e130) & ((squares > 1e-120) | (squares == 0)))
+
+
+def design_warnings(design: Design, variance: Variance) -> list[FitWarning]:
+    warnings = []
+    for name, layout in design.layouts.items():
+        if layout.to_terms.shape[1] < len(layout.to_terms):
+            aliased = [
+                term for term, line in zip(layout.equation.terms, layout.to_terms, strict=True) if not line.any()
+            ]
+            rows = "" if layout.equation.rows == "all" else f" on the {layout.equation.rows} rows"
+            message = (
+                f"In `{name}`, {describe_values(aliased)} cannot be estimated: each is constant, or a combination of "
+                f"earlier terms{rows}. Its row is null and the rest is fitted without it. Remove it, or use poly() "
+                "for high powers."
+            )
+            warnings.append(FitWarning(code="aliased_term", message=message))
+    equations = design.sample.equations
+    if equations["selection"].variables <= equations["outcome"].variables:
+        message = (
+            "Every variable of `selection` is also in `outcome`, so only the assumed distribution tells selection from "
+            "their direct effects. Add a variable to `selection` that does not affect the outcome."
+        )
+        warnings.append(FitWarning(code="no_exclusion_restriction", message=message))
+    if variance.kind == "cluster" and variance.clusters[1] < _FEW_CLUSTERS:
+        message = (
+            f"There are only {variance.clusters[1]} clusters, so the standard errors are likely too small. "
+            "Cluster at a finer level if the design allows."
+        )
+        warnings.append(FitWarning(code="few_clusters", message=message))
+    if design.sample.weights is not None and not variance.frequency and not variance.is_sandwich:
+        message = f"Covariance '{variance.kind}' is not valid under sampling weights. Use 'robust' or 'cluster'."
+        warnings.append(FitWarning(code="covariance_ignores_sampling", message=message))
+    return warnings
+
+
+def binary_outcome_warnings(design: Design) -> list[FitWarning]:
+    outcome = design.sides[SELECTED].response()
+    if len(set(outcome[:16].tolist())) > 2 or len(np.unique(outcome)) > 2:
+        return []
+    message = (
+        f"'{design.sample.equations['outcome'].response_label}' has only two values, so this fit is a linear probability "
+        "model. For a binary outcome use the family 'heckman_probit'."
+    )
+    return [FitWarning(code="binary_outcome", message=message)]

@@ -1,0 +1,1 @@
+"""The likelihood engine that every family shares: design, passes over rows, Newton, search and covariance."""

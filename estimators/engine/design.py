@@ -1,0 +1,182 @@
+"""A sample's equations in the engine's parameters.
+
+The engine never sees the user's coefficients. Each equation has parameters θ in which its terms are orthonormal over
+its rows: with an intercept, the first is the predictor's mean. Two linear maps lead from θ, one to the raw coefficients
+of the stored columns and one to the coefficients of the terms.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from estimators.engine.gram import gram, group_sums, product, projection
+from estimators.engine.kernel import Kernel
+from estimators.engine.passes import Problem, Stratum
+from estimators.engine.storage import ONES, SIDES, Side, Storage, count_parts
+from estimators.engine.whitening import whiten
+from estimators.numerics.compiled import Floats, Integers
+from estimators.sample import Equation, Sample
+
+NO_CONSTANTS = np.empty(0)
+
+
+class Term(NamedTuple):
+    """The likelihood on one side: its kernel, and the equations that give its predictors, in the design's order."""
+
+    kernel: Kernel
+    predictors: tuple[str, ...]
+
+
+class Layout(NamedTuple):
+    """Where one equation lies among the raw coefficients and among the parameters."""
+
+    equation: Equation
+    raw: slice
+    parameters: slice
+    to_terms: Floats
+    """Its terms' coefficients for a unit of each of its parameters; a line of zeros for an aliased term."""
+    unit: float
+    """The change in its predictor that a unit of a parameter stands for."""
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(self.equation.columns) and self.equation.columns[0] is None
+
+    @property
+    def is_constant(self) -> bool:
+        return self.to_terms.shape[1] == 1 and self.has_intercept and self.equation.offset is None
+
+
+class Block(NamedTuple):
+    """An equation's design matrix X on one side, in the engine's parameters, without forming it."""
+
+    side: Side
+    columns: Integers
+    basis: Floats
+    origin: Floats
+
+    def predictor(self, theta: Floats) -> Floats:
+        """Xθ, with any offset."""
+        return product(self.side.columns, self.columns, self.origin + self.basis @ theta, self.side.rows)
+
+    def project(self, factor: Floats) -> Floats:
+        """X'f."""
+        return projection(self.side.columns, self.columns, factor) @ self.basis
+
+    def cross(self, other: "Block", factor: Floats) -> Floats:
+        """X'diag(f)Z."""
+        return self.basis.T @ gram(self.side.columns, self.columns, other.columns, factor, other is self) @ other.basis
+
+    def group_sums(self, factor: Floats, groups: Integers, n_groups: int) -> Floats:
+        """X'f within each group: a column for each."""
+        return self.basis.T @ group_sums(self.side.columns, self.columns, factor, groups, n_groups)
+
+    def with_regressor(self, values: Floats, unit: float) -> "Block":
+        """With one more column, which takes the side's spare, and whose coefficient is `unit` times its parameter."""
+        spare = len(self.side.columns) - 1
+        self.side.columns[spare, : self.side.rows] = values
+        size, parameters = self.basis.shape
+        columns, basis, origin = np.full(size + 1, spare), np.zeros((size + 1, parameters + 1)), np.zeros(size + 1)
+        columns[:-1], basis[:-1, :-1], basis[-1, -1], origin[:-1] = self.columns, self.basis, unit, self.origin
+        return Block(self.side, columns, basis, origin)
+
+
+@dataclass(frozen=True, slots=True)
+class Design:
+    """Everything that the engine needs of the data."""
+
+    sample: Sample
+    sides: tuple[Side, Side]
+    mean_weight: float
+    layouts: dict[str, Layout]
+    column_of: Integers
+    basis: Floats
+    origin: Floats
+    threads: int
+
+    @property
+    def rows(self) -> int:
+        return self.sides[0].rows + self.sides[1].rows
+
+    @property
+    def size(self) -> int:
+        """The number of parameters."""
+        return int(self.basis.shape[1])
+
+    def block(self, equation: str, side: int) -> Block:
+        layout = self.layouts[equation]
+        raw = layout.raw
+        return Block(self.sides[side], self.column_of[raw], self.basis[raw, layout.parameters], self.origin[raw])
+
+    def predictor(self, theta: Floats, equation: str) -> Floats:
+        """An equation's predictor on the selected rows, or on the unselected ones if it is theirs alone."""
+        layout = self.layouts[equation]
+        return self.block(equation, SIDES[layout.equation.rows][-1]).predictor(theta[layout.parameters])
+
+    def indices(self, equation: str) -> Integers:
+        parameters = self.layouts[equation].parameters
+        return np.arange(parameters.start, parameters.stop)
+
+    def set_constant(self, theta: Floats, equation: str, value: float) -> None:
+        """Bring an equation's predictor as near to a constant as its terms allow."""
+        layout = self.layouts[equation]
+        if layout.has_intercept and layout.equation.offset is None:
+            theta[layout.parameters] = 0.0
+            theta[layout.parameters.start] = value / layout.unit
+        elif layout.to_terms.size:
+            block = self.block(equation, SIDES[layout.equation.rows][-1])
+            weights, offset = block.side.weights, block.predictor(np.zeros(layout.to_terms.shape[1]))
+            squares, target = block.cross(block, weights), block.project(weights * (value - offset))
+            theta[layout.parameters] = np.linalg.lstsq(squares, target)[0]
+
+    def problem(self, terms: tuple[Term, Term], constants: Floats = NO_CONSTANTS) -> Problem:
+        unselected, selected = (self._stratum(side, term) for side, term in zip(self.sides, terms, strict=True))
+        return Problem((unselected, selected), self.basis, self.origin, constants, count_parts(self.rows), self.threads)
+
+    def _stratum(self, side: Side, term: Term) -> Stratum:
+        raws = [self.layouts[name].raw for name in term.predictors]
+        spans = np.array([(raw.start, raw.stop) for raw in raws])
+        return Stratum(
+            side.columns, side.rows, self.column_of, spans, side.responses, side.weight_column, term.kernel.address
+        )
+
+    def with_sides(self, sides: tuple[Side, Side]) -> "Design":
+        return replace(self, sides=sides)
+
+
+def build_design(sample: Sample, storage: Storage, units: dict[str, float], threads: int) -> Design:
+    """`units` gives the scale of each predictor that is in the data's own units."""
+    layouts: dict[str, Layout] = {}
+    column_of: list[int] = []
+    bases = []
+    size = 0
+    for name, equation in sample.equations.items():
+        index = [ONES, *(storage.numbers[id(column)] for column in equation.columns if column is not None)]
+        sides = [storage.sides[side] for side in SIDES[equation.rows]]
+        unit = units.get(name, 1.0)
+        intercept = len(index) == len(equation.columns)
+        basis, to_terms = whiten(_squares(sides), np.array(index), sides[0].centres, intercept, unit)
+        if equation.offset is not None:
+            index.append(storage.numbers[id(equation.offset)])
+        raw, parameters = slice(len(column_of), len(column_of) + len(index)), slice(size, size + basis.shape[1])
+        layouts[name] = Layout(equation, raw, parameters, to_terms, unit)
+        bases.append(basis)
+        column_of += index
+        size = parameters.stop
+
+    full_basis, origin = np.zeros((len(column_of), size)), np.zeros(len(column_of))
+    for layout, basis in zip(layouts.values(), bases, strict=True):
+        full_basis[layout.raw.start : layout.raw.start + len(basis), layout.parameters] = basis
+        if layout.equation.offset is not None:
+            centres = storage.sides[SIDES[layout.equation.rows][0]].centres
+            origin[layout.raw.start], origin[layout.raw.stop - 1] = centres[column_of[layout.raw.stop - 1]], 1.0
+    return Design(sample, storage.sides, storage.mean_weight, layouts, np.array(column_of), full_basis, origin, threads)
+
+
+def _squares(sides: Sequence[Side]) -> Floats:
+    if len(sides) == 1:
+        return sides[0].squares
+    shared = min(len(side.squares) for side in sides)
+    return sides[0].squares[:shared, :shared] + sides[1].squares[:shared, :shared]

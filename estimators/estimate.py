@@ -1,0 +1,105 @@
+"""Estimates on the scale of the user's terms, whichever way they were reached."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from estimators.engine.design import Design
+from estimators.families.base import Natural
+from estimators.numerics.compiled import Floats
+from estimators.results import FitWarning, Maximum
+from estimators.rows import describe_values
+
+
+class Terms(NamedTuple):
+    """The map from the engine's parameters to the coefficients reported."""
+
+    names: list[tuple[str, str]]
+    """Each coefficient's equation and term."""
+    matrix: Floats
+    constants: dict[str, int]
+    """The place of the intercept of each equation that has nothing else."""
+
+    @classmethod
+    def of(cls, design: Design, mills: bool = False) -> "Terms":
+        """With `mills`, a last parameter is the Mills ratio's coefficient, in the outcome's unit."""
+        names = [(name, term) for name, layout in design.layouts.items() for term in layout.equation.terms]
+        matrix = np.zeros((len(names) + mills, design.size + mills))
+        constants, start = {}, 0
+        for name, layout in design.layouts.items():
+            matrix[start : start + len(layout.to_terms), layout.parameters] = layout.to_terms
+            if layout.is_constant:
+                constants[name] = start
+            start += len(layout.to_terms)
+        if mills:
+            names.append(("mills", "lambda"))
+            matrix[-1, -1], constants["mills"] = design.layouts["outcome"].unit, start
+        return cls(names, matrix, constants)
+
+    def coefficients(self, theta: Floats, flat: Floats) -> Floats:
+        """NaN for a term that is aliased, or that moves along a flat direction."""
+        values = self.matrix @ theta
+        values[~self.matrix.any(axis=1)] = np.nan
+        if flat.size:
+            values[self.moved_by(flat)] = np.nan
+        return values
+
+    def moved_by(self, directions: Floats) -> np.ndarray:
+        reach = np.linalg.norm(self.matrix[:, : len(directions)] @ directions, axis=1)
+        return np.asarray(reach > 1e-4 * np.linalg.norm(self.matrix, axis=1))
+
+    def covariance(self, covariance: Floats) -> Floats:
+        transformed = self.matrix @ covariance @ self.matrix.T
+        return 0.5 * (transformed + transformed.T)
+
+    def defined(self, naturals: Sequence[Natural]) -> list[tuple[Natural, list[int]]]:
+        """The naturals whose predictors are all constant, with those coefficients' places."""
+        return [
+            (natural, [self.constants[name] for name in natural.equations])
+            for natural in naturals
+            if all(name in self.constants for name in natural.equations)
+        ]
+
+    def describe(self, chosen: np.ndarray) -> str:
+        """Such as "'a', 'b' in `selection`; 'c' in `outcome`"."""
+        by_equation: dict[str, list[str]] = {}
+        for place in np.flatnonzero(chosen):
+            equation, term = self.names[place]
+            by_equation.setdefault(equation, []).append(term)
+        return "; ".join(f"{describe_values(terms)} in `{equation}`" for equation, terms in by_equation.items())
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A coefficient is NaN where it cannot be estimated, and infinite at a boundary."""
+
+    terms: Terms
+    coefficients: Floats
+    covariance: Floats
+    naturals: Sequence[Natural]
+    iterations: int
+    warnings: list[FitWarning]
+    others: dict[str, float] = field(default_factory=dict)
+    """Derived values that have no standard error."""
+    log_likelihood: float = math.nan
+    maxima: list[Maximum] = field(default_factory=list)
+
+
+def finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def separation_warnings(terms: Terms, flat: Floats) -> list[FitWarning]:
+    if not flat.size:
+        return []
+    return [
+        FitWarning(
+            code="separation",
+            message=f"No finite estimate exists for {terms.describe(terms.moved_by(flat))}: on some rows these terms "
+            "predict the response perfectly, or leave nothing to estimate. They are null, and the other estimates are "
+            "their limits. To estimate every term, merge rare levels or remove the term.",
+        )
+    ]

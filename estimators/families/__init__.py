@@ -1,0 +1,1 @@
+"""The models: each gives its likelihood or estimating equations, its starts, its moments and its draws."""

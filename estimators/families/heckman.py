@@ -1,0 +1,78 @@
+"""The Heckman model by maximum likelihood, generalized as in Bastos, Barreto-Souza and Genton (2022).
+
+The predictors are m (selection), μ (outcome), l = log σ (dispersion) and a = atanh ρ (correlation). With z = (y − μ)/σ
+and ζ = m cosh a + z sinh a, an unselected row adds log Φ(−m) and a selected one log Φ(ζ) + log φ(z) − l.
+"""
+
+import math
+
+import numpy as np
+
+from estimators.engine.design import Design, Term
+from estimators.engine.kernel import Kernel, predictor, put, response
+from estimators.engine.peaks import Axis
+from estimators.families.base import LikelihoodFamily, Natural
+from estimators.families.gaussian import gaussian_draw, gaussian_moments
+from estimators.families.probit import UNSELECTED_PROBIT, fit_probit
+from estimators.families.two_step import second_step
+from estimators.models import Heckman
+from estimators.numerics.compiled import Floats
+from estimators.numerics.elementary import exp
+from estimators.numerics.normal import LOG_ROOT_TWO_PI, log_cdf_terms
+from estimators.sample import EquationSpec
+
+_STOPS = np.array([0.35, 0.7, 1.1, 1.5, 1.95, 2.45, 3.0, 3.6, 4.3, 5.0])
+CORRELATION = Axis("correlation", np.r_[-_STOPS[::-1], 0, _STOPS], core=(-1.1, 1.1), edges=(-10, 10), far=(-6, 6))
+SIGMA = Natural("sigma", ("dispersion",), math.exp)
+RHO = Natural("rho", ("correlation",), math.tanh)
+LAMBDA = Natural("lambda", ("dispersion", "correlation"), lambda log_sigma, a: math.exp(log_sigma) * math.tanh(a))
+
+
+@Kernel
+def _selected(tile: Floats, rows: int, _: Floats) -> None:
+    for i in range(rows):
+        m, mu, log_sigma, a = predictor(tile, 0, i), predictor(tile, 1, i), predictor(tile, 2, i), predictor(tile, 3, i)
+        precision, growth = exp(-log_sigma), exp(a)
+        c, s = 0.5 * (growth + 1 / growth), 0.5 * (growth - 1 / growth)
+        z = (response(tile, 0, i) - mu) * precision
+        zeta, eta = m * c + z * s, m * s + z * c
+        log_cdf, M, D = log_cdf_terms(zeta)
+        A, B = M * s - 2 * z - D * s * s * z, D * s * eta - M * c
+        first = (M * c, (z - M * s) * precision, z * z - 1 - M * s * z, M * eta)
+        # fmt: off
+        second = (
+            -D * c * c,
+            D * c * s * precision,  -(1 + D * s * s) * precision * precision,
+            D * c * s * z,          A * precision,                              A * z,
+            M * s - D * c * eta,    B * precision,                              B * z,  M * zeta - D * eta * eta,
+        )
+        # fmt: on
+        put(tile, i, log_cdf - 0.5 * z * z - log_sigma - LOG_ROOT_TWO_PI, first, second)
+
+
+def two_step_start(design: Design) -> Floats:
+    theta = fit_probit(design).theta
+    step = second_step(design, theta)
+    sigma = step.sigma
+    theta[design.layouts["outcome"].parameters] = step.coefficients[:-1]
+    design.set_constant(theta, "dispersion", math.log(sigma))
+    design.set_constant(theta, "correlation", math.atanh(min(0.99, max(-0.99, step.b / sigma))))
+    return theta
+
+
+class GeneralizedHeckman(LikelihoodFamily[Heckman]):
+    terms = UNSELECTED_PROBIT, Term(_selected, ("selection", "outcome", "dispersion", "correlation"))
+    axes = (CORRELATION,)
+    naturals = SIGMA, RHO, LAMBDA
+    moments = staticmethod(gaussian_moments)
+    draw = staticmethod(gaussian_draw)
+
+    def equations(self) -> list[EquationSpec]:
+        return [
+            *super().equations(),
+            EquationSpec("dispersion", self.model.dispersion, "selected"),
+            EquationSpec("correlation", self.model.correlation, "selected"),
+        ]
+
+    def starts(self, design: Design) -> list[Floats]:
+        return [two_step_start(design)]
