@@ -1,0 +1,1 @@
+"""The HTTP service: requests become jobs, which worker processes hand to `estimators`."""

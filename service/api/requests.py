@@ -1,0 +1,65 @@
+"""Reads a request's query and body. FastAPI's own reading would parse a body of any size on the event loop."""
+
+import asyncio
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+from fastapi import Request
+
+from service.backend import Backend
+from service.problems import too_large
+from service.schemas import NoQuery
+from service.validation import SchemaT, parse_query
+from service.workers.tasks import SMALL_JSON_SIZE
+
+_WRITE_SIZE = 2**20
+
+
+def backend_of(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+def query_of(request: Request, schema: type[SchemaT]) -> SchemaT:
+    return parse_query(schema, parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True))
+
+
+def refuse_query(request: Request) -> None:
+    query_of(request, NoQuery)
+
+
+async def small_body(request: Request, limit: int) -> bytes | None:
+    """The body, if it is declared small enough to parse here."""
+    length = _declared_length(request)
+    return await request.body() if length is not None and length <= min(limit, SMALL_JSON_SIZE) else None
+
+
+@asynccontextmanager
+async def spooled_body(request: Request, limit: int, setting: str) -> AsyncIterator[Path]:
+    """The body as a file, in a folder that is removed afterwards."""
+    if (_declared_length(request) or 0) > limit:
+        raise too_large("The body", limit, setting)
+    folder = Path(tempfile.mkdtemp(prefix="selfit-", dir=backend_of(request).directory.incoming))
+    try:
+        with (folder / "body").open("wb") as file:
+            pending = bytearray()
+            async for chunk in request.stream():
+                pending += chunk
+                if file.tell() + len(pending) > limit:
+                    raise too_large("The body", limit, setting)
+                if len(pending) >= _WRITE_SIZE:
+                    await asyncio.to_thread(file.write, pending)
+                    pending.clear()
+            file.write(pending)
+        yield folder / "body"
+    finally:
+        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+
+def _declared_length(request: Request) -> int | None:
+    length = request.headers.get("content-length")
+    return None if length is None else int(length)

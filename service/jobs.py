@@ -1,0 +1,169 @@
+"""The life of a job: recorded, run on a worker, tried again after a crash, and ended exactly once."""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass, field
+
+from service.problems import ProblemError, unexpected
+from service.schemas import JobKind, JobStatus
+from service.settings import Settings
+from service.storage.records import JobRecord, Records, new_id
+from service.workers.pool import Pool
+from service.workers.process import WorkerCrashedError
+from service.workers.tasks import RunFit
+
+log = logging.getLogger("selfit")
+
+
+@dataclass
+class _Unfinished:
+    runner: asyncio.Task[None]
+    record: JobRecord
+    waiters: set[asyncio.Future[None]] = field(default_factory=set)
+
+
+class Jobs:
+    def __init__(self, settings: Settings, records: Records, pool: Pool) -> None:
+        self._settings = settings
+        self._records = records
+        self._pool = pool
+        self._unfinished: dict[str, _Unfinished] = {}
+        self._unrecorded: set[str] = set()
+        self._suspended = False
+
+    async def submit(self, kind: JobKind, request: str, table: str, time_limit: float | None) -> JobRecord:
+        """Start a job, and return once it is on disk."""
+        job = JobRecord(id=new_id(kind), kind=kind, request=request, table_ref=table, time_limit=time_limit)
+        self._unrecorded.add(job.id)
+        try:
+            self._start(job)
+            await asyncio.sleep(0)  # An idle worker gets the job first, and computes while the disk syncs.
+            self._records.add_job(job)
+        except BaseException:
+            self._withdraw(job)
+            raise
+        finally:
+            self._unrecorded.remove(job.id)
+        return job
+
+    def get(self, job_id: str) -> JobRecord:
+        job = self._unfinished[job_id].record if job_id in self._unfinished else self._records.job(job_id)
+        if job is None:
+            raise ProblemError("job_not_found", f"There is no job with the id {job_id!r}.")
+        return job
+
+    async def wait(self, job: JobRecord, seconds: float) -> None:
+        """Return when the job has ended, the time is up or the server is stopping."""
+        if seconds == 0 or job.has_ended or job.id not in self._unfinished:
+            return
+        loop = asyncio.get_running_loop()
+        waiter: asyncio.Future[None] = loop.create_future()
+        waiters = self._unfinished[job.id].waiters
+        waiters.add(waiter)
+        timer = loop.call_later(seconds, _wake, waiter)
+        try:
+            await waiter
+        finally:
+            timer.cancel()
+            waiters.discard(waiter)
+
+    def cancel(self, job_id: str) -> JobRecord:
+        """Stop a job. One that has already ended stays as it is."""
+        job = self.get(job_id)
+        if not job.has_ended:
+            self._withdraw(job)
+            self._end(job, "cancelled")
+        return job
+
+    def resume(self) -> None:
+        """Take up the jobs that an earlier server left unfinished."""
+        for job in self._records.unfinished_jobs():
+            if job.attempts >= self._settings.max_attempts:
+                detail = f"The server went down during this job, which was started {job.attempts} times in all."
+                self._fail(job, ProblemError("interrupted", detail))
+            else:
+                self._requeue(job)
+                self._start(job)
+
+    async def suspend(self) -> None:
+        """Stop all work, and leave it queued for the next server."""
+        self._suspended = True
+        entries = list(self._unfinished.values())
+        for entry in entries:
+            self._withdraw(entry.record)
+            if entry.record.status == "running":
+                entry.record.attempts -= 1  # An orderly stop is not the job's fault.
+                self._requeue(entry.record)
+        await asyncio.gather(*(entry.runner for entry in entries), return_exceptions=True)
+
+    def _start(self, job: JobRecord) -> None:
+        if not self._suspended:
+            self._unfinished[job.id] = _Unfinished(asyncio.create_task(self._run(job)), job)
+
+    async def _run(self, job: JobRecord) -> None:
+        try:
+            job.result = await self._attempt_until_done(job)
+        except ProblemError as error:
+            self._fail(job, error)
+        except Exception as error:
+            log.exception("Job %s failed", job.id)
+            self._fail(job, unexpected(error))
+        else:
+            job.progress = 1
+            self._end(job, "succeeded")
+
+    async def _attempt_until_done(self, job: JobRecord) -> bytes:
+        time_limit = min(job.time_limit or self._settings.time_limit, self._settings.time_limit)
+        while True:
+            try:
+                async with self._pool.lease("jobs", job.table_ref) as worker:
+                    job.status, job.started_at = "running", time.time()
+                    job.attempts += 1
+                    self._save(job)
+                    return await worker.run(RunFit(job.request, job.table_ref, self._pool.free_cores), time_limit)
+            except WorkerCrashedError:
+                if job.attempts >= self._settings.max_attempts:
+                    raise
+                self._requeue(job)
+
+    def _requeue(self, job: JobRecord) -> None:
+        if job.status != "queued":
+            job.status, job.started_at = "queued", None
+            self._save(job)
+
+    def _fail(self, job: JobRecord, error: ProblemError) -> None:
+        job.error = error.problem.model_dump_json()
+        self._end(job, "failed")
+
+    def _end(self, job: JobRecord, status: JobStatus) -> None:
+        job.status, job.finished_at = status, time.time()
+        entry = self._unfinished.get(job.id)
+        try:
+            self._save(job)
+        except Exception:
+            # It stays in memory, so that its end can still be read; the next server will run it again.
+            log.exception("The end of job %s could not be recorded", job.id)
+            if entry is None:
+                raise
+        else:
+            self._unfinished.pop(job.id, None)
+        if entry is not None:
+            _wake(*entry.waiters)
+
+    def _withdraw(self, job: JobRecord) -> None:
+        """Stop working on a job. Cancelling its runner kills the worker, if it has one."""
+        if entry := self._unfinished.pop(job.id, None):
+            entry.runner.cancel()
+            _wake(*entry.waiters)
+
+    def _save(self, job: JobRecord) -> None:
+        if job.id not in self._unrecorded:
+            # Whatever else a power cut loses is done again on restart, but a cancel would be forgotten.
+            self._records.update_job(job, synced=job.status == "cancelled")
+
+
+def _wake(*waiters: asyncio.Future[None]) -> None:
+    for waiter in waiters:
+        if not waiter.done():
+            waiter.set_result(None)

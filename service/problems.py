@@ -1,0 +1,77 @@
+"""RFC 9457 problem documents: the one shape of every refusal and of every failed job's error."""
+
+import errno
+from http import HTTPStatus
+
+from estimators.schema import Schema
+
+STATUS_OF_CODE = {
+    "malformed_json": 400,
+    "malformed_multipart": 400,
+    "forbidden_host": 403,
+    "forbidden_origin": 403,
+    "not_found": 404,
+    "dataset_not_found": 404,
+    "job_not_found": 404,
+    "method_not_allowed": 405,
+    "too_large": 413,
+    "unsupported_format": 415,
+    "invalid_request": 422,
+    "url_not_supported": 422,
+    "empty_data": 422,
+    "unreadable_text": 422,
+    "invalid_header": 422,
+    "ragged_rows": 422,
+    "malformed_csv": 422,
+    "time_limit_exceeded": 422,
+    "internal_error": 500,
+    "worker_crashed": 500,
+    "interrupted": 500,
+    "out_of_memory": 500,
+    "not_ready": 503,
+    "storage_full": 507,
+}
+# The estimators have codes of their own, all about a model that cannot be fitted to its data.
+_STATUS_OF_OTHER_CODES = 422
+
+
+class FieldError(Schema):
+    """One fault in a request."""
+
+    field: str
+    """Where it is, such as `model.selection`."""
+    message: str
+
+
+class Problem(Schema):
+    """What went wrong, as in RFC 9457."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    """Stable, and meant for programs."""
+    detail: str
+    """The cause and what to do, meant for people."""
+    errors: tuple[FieldError, ...] = ()
+    """Each fault of an `invalid_request`."""
+
+
+class ProblemError(Exception):
+    """Raised anywhere, in the server or in a worker, to answer with a problem document."""
+
+    def __init__(self, code: str, detail: str, errors: tuple[FieldError, ...] = ()) -> None:
+        super().__init__(code, detail, errors)
+        status = HTTPStatus(STATUS_OF_CODE.get(code, _STATUS_OF_OTHER_CODES))
+        self.problem = Problem(title=status.phrase, status=status.value, code=code, detail=detail, errors=errors)
+
+
+def unexpected(error: Exception) -> ProblemError:
+    """What a client is told of an exception whose text belongs in the log alone."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return ProblemError("storage_full", "The disk that holds the data directory is full.")
+    return ProblemError("internal_error", "The service met an unexpected error. The server's log has the details.")
+
+
+def too_large(what: str, limit: int, setting: str) -> ProblemError:
+    return ProblemError("too_large", f"{what} is over the limit of {limit:,} bytes, which {setting} sets.")

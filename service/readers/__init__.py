@@ -1,0 +1,1 @@
+"""Uploads in, typed Arrow tables out. Only workers import these."""

@@ -1,0 +1,1 @@
+"""What outlives the server: records in SQL, and tables in Parquet files."""

@@ -1,0 +1,34 @@
+"""Datasets and jobs."""
+
+import sqlalchemy as sql
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "datasets",
+        sql.Column("id", sql.Text, primary_key=True),
+        sql.Column("format_version", sql.Integer, nullable=False),
+        sql.Column("table_ref", sql.Text, nullable=False),
+        sql.Column("document", sql.Text, nullable=False),
+    )
+    op.create_table(
+        "jobs",
+        sql.Column("id", sql.Text, primary_key=True),
+        sql.Column("format_version", sql.Integer, nullable=False),
+        sql.Column("kind", sql.Text, nullable=False),
+        sql.Column("status", sql.Text, nullable=False),
+        sql.Column("progress", sql.Double, nullable=False),
+        sql.Column("attempts", sql.Integer, nullable=False),
+        sql.Column("time_limit", sql.Double),
+        sql.Column("created_at", sql.Double, nullable=False),
+        sql.Column("started_at", sql.Double),
+        sql.Column("finished_at", sql.Double),
+        sql.Column("table_ref", sql.Text, nullable=False),
+        sql.Column("request", sql.Text, nullable=False),
+        sql.Column("error", sql.Text),
+        sql.Column("result", sql.LargeBinary),
+    )

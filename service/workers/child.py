@@ -1,0 +1,51 @@
+"""The main loop of a worker process."""
+
+import fcntl
+import logging
+import multiprocessing
+import os
+import pickle
+import socket
+
+from estimators.errors import FitError
+from service.problems import ProblemError, unexpected
+from service.settings import Settings
+from service.storage.data_directory import DataDirectory
+from service.workers.handlers import Handlers
+from service.workers.table_cache import TableCache
+from service.workers.tasks import FRAME_LENGTH, Task, frame
+
+log = logging.getLogger("selfit")
+
+
+def work(channel: socket.socket, settings: Settings, directory: DataDirectory) -> None:
+    _die_with_the_server()
+    cache = TableCache(directory.tables, settings.table_cache_size)
+    handlers = Handlers(settings, directory, cache)
+    with channel, channel.makefile("rb") as incoming:
+        channel.sendall(frame((None, cache.references)))
+        while header := incoming.read(FRAME_LENGTH.size):
+            task = pickle.loads(incoming.read(FRAME_LENGTH.unpack(header)[0]))
+            channel.sendall(frame((_outcome(handlers, task), cache.references)))
+
+
+def _outcome(handlers: Handlers, task: Task[object]) -> object:
+    try:
+        return handlers.handle(task)
+    except ProblemError as error:
+        return error
+    except FitError as error:
+        return ProblemError(error.code, error.message)
+    except MemoryError:
+        return ProblemError("out_of_memory", "The machine has too little memory for this request.")
+    except Exception as error:
+        log.exception("%s failed", type(task).__name__)
+        return unexpected(error)
+
+
+def _die_with_the_server() -> None:
+    """Have the kernel send SIGIO when the server's end of a pipe closes: on Linux that ends even compiled code."""
+    server = multiprocessing.parent_process()
+    assert server is not None
+    fcntl.fcntl(server.sentinel, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(server.sentinel, fcntl.F_SETFL, fcntl.fcntl(server.sentinel, fcntl.F_GETFL) | os.O_ASYNC)

@@ -1,0 +1,28 @@
+"""Imported by the fork server alone, so that every worker is born with the libraries and the kernels loaded."""
+
+import gc
+import os
+import signal
+from importlib import import_module
+
+_server = os.getppid()
+
+
+def _exit_if_orphaned(*_: object) -> None:
+    if os.getppid() != _server:
+        os._exit(1)
+
+
+# Ctrl-C reaches the whole process group, and the server decides what it means.
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+# The fork server only starts to watch its parent after this import, which can mean minutes of compiling.
+signal.signal(signal.SIGALRM, _exit_if_orphaned)
+signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
+try:
+    import_module("service.workers.child")
+    import_module("estimators.fitting").warm_up()
+finally:
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+# Collections in a worker would otherwise write to, and so copy, every page that it shares.
+gc.freeze()

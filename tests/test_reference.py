@@ -1,0 +1,26 @@
+"""The reference cases of every family that the service offers, fitted over HTTP."""
+
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from pydantic import TypeAdapter
+
+from estimators.examples import mroz
+from estimators.models import Model
+
+FAMILIES = list(TypeAdapter(Model).json_schema()["discriminator"]["mapping"])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_reference_cases(shared, server, family):
+    check = [sys.executable, shared / "check_reference.py", server.url, "--family", family]
+    run = subprocess.run(check, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_the_bundled_example_equals_the_reference_data(shared):
+    example = mroz()
+    reference = pd.read_csv(shared / "data" / "mroz87.csv")
+    pd.testing.assert_frame_equal(example, reference[example.columns], rtol=1e-13, atol=0)
