@@ -35,7 +35,7 @@ _OWEN_FLOOR = 1e-3
 # Arguments are capped where their squares and products still fit in a float.
 _MAX_Z, _MAX_M, _MAX_A = 1e60, 1e50, 100.0
 # Rows are taken a block at a time. Each has this many numbers of working space, in lines a fixed distance apart.
-_BLOCK = 264
+_BLOCK = 264  # not a power of two, or the lines would compete for the same cache sets
 _SQUARE, _MASS, _RHO, _BELOW, _ABOVE, _LINES = (k * _BLOCK for k in (0, 1, 2, 3, 8, 13))
 
 
@@ -85,7 +85,10 @@ def _hyperbolic(a: float) -> tuple[float, float, float]:
 def _plan_integral(
     work: Floats, at: int, weight: float, low: float, high: float, length: float, peak: float, zeta: float
 ) -> None:
-    """Store an integral over η from low to high, cut to where φ(η) matters. It is largest at peak, where ζ is zeta."""
+    """Store an integral over η from low to high, cut to where φ(η) matters.
+
+    φ is largest at η = peak, where ζ = zeta. Nodes are placed relative to that point, so they keep their digits.
+    """
     reach = _CUTOFF / (math.sqrt(peak * peak + _CUTOFF) + abs(peak))
     left, right = _split(low, high, length)
     left, right = min(left, reach), min(right, reach)
@@ -152,8 +155,8 @@ def _log_strip_block(z1: Floats, z2: Floats, m: Floats, a: Floats, out: Floats, 
     rows = len(out)
     for i in range(rows):
         _plan_strip(work, i, z1[i], z2[i], m[i], a[i])
-    _integrate(work, _BELOW, rows)
-    _integrate(work, _ABOVE, rows)
+    for line in range(_BELOW, _LINES, _ABOVE - _BELOW):
+        _integrate(work, line, rows)
     for i in range(rows):
         # The bounds act only on arguments so extreme that rounding has broken them.
         total = work[_BELOW + i] + max(work[_MASS + i] - work[_ABOVE + i], 0.5 * work[_MASS + i])
@@ -189,13 +192,14 @@ def _owen_term(h: float, q: float) -> tuple[float, float, float, float]:
 def _owen_block(h: Floats, k: Floats, a: Floats, out: Floats, work: Floats) -> None:
     """Φ₂ to an absolute 1e-15, or NaN where the formula fails: at h = k = 0, and at infinity."""
     rows = len(out)
-    out[:] = 0.0
+    for i in range(rows):
+        out[i] = 0.0 if (h[i] < 0) == (k[i] < 0) else -0.5
     for x, y in ((h, k), (k, h)):
         for i in range(rows):
             decay, _, s = _hyperbolic(a[i])
             q = (y[i] + (x[i] if a[i] < 0 else -x[i])) * s + y[i] * decay
             base, work[i], work[_BLOCK + i], work[2 * _BLOCK + i] = _owen_term(x[i], q)
-            out[i] += base - (0.0 if (x[i] < 0) == (y[i] < 0) else 0.25)
+            out[i] += base
         for j in range(len(_OWEN_NODES)):
             for i in range(rows):
                 stretch = 1 + (work[2 * _BLOCK + i] * _OWEN_NODES[j]) ** 2
@@ -205,7 +209,7 @@ def _owen_block(h: Floats, k: Floats, a: Floats, out: Floats, work: Floats) -> N
 @compiled
 def log_orthant(h: Floats, k: Floats, a: Floats, out: Floats) -> None:
     """log Φ₂(h, k; tanh a). The output must not share memory with an argument."""
-    work = np.empty(_LINES)
+    work = np.empty(3 * _BLOCK)
     for start in range(0, len(out), _BLOCK):
         rows = slice(start, start + _BLOCK)
         _owen_block(h[rows], k[rows], a[rows], out[rows], work)
@@ -216,6 +220,7 @@ def log_orthant(h: Floats, k: Floats, a: Floats, out: Floats) -> None:
         count += not out[i] > _OWEN_FLOOR
     for i in range(len(out)):
         out[i] = min(log(out[i]), 0.0)
+    # The small ones again, as strips from −h to ∞.
     redone = np.empty((5, count))
     for j in range(count):
         i = small[j]
