@@ -41,10 +41,10 @@ class Column(Schema):
 
 
 class DataWarning(Schema):
-    """Something about how a column was read that may not be what was meant."""
+    """Something about how the data were read that may not be what was meant."""
 
     code: str
-    column: str
+    column: str | None = None
     message: str
 
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from service.api.jobs import job_response
 from service.api.openapi import reference, takes
-from service.api.requests import backend_of, query_of, small_body, spooled_body
+from service.api.requests import DirectRoute, backend_of, query_of, small_body, spooled_body
 from service.backend import Backend
 from service.schemas import Fit, FitRequest, WaitQuery
 from service.validation import parse_json
@@ -12,15 +12,6 @@ from service.validation import parse_json
 router = APIRouter(tags=["fits"])
 
 
-@router.post(
-    "/v1/fits",
-    operation_id="create_fit",
-    status_code=202,
-    response_model=Fit,
-    response_description="The fit is queued or running.",
-    responses={201: {"model": Fit, "description": "The fit has ended, in success or not."}},
-    openapi_extra=takes(WaitQuery, {"application/json": reference(FitRequest)}),
-)
 async def create_fit(request: Request) -> Response:
     """Fits a model, as a job that `Location` points to."""
     query, backend = query_of(request, WaitQuery), backend_of(request)
@@ -28,6 +19,20 @@ async def create_fit(request: Request) -> Response:
     job = await backend.jobs.submit("fit", fit.model_dump_json(), backend.datasets.table_of(fit.data), fit.time_limit)
     await backend.jobs.wait(job, query.wait)
     return job_response(job, 201 if job.has_ended else 202, {"Location": f"/v1/fits/{job.id}"})
+
+
+router.add_api_route(
+    "/v1/fits",
+    create_fit,
+    methods=["POST"],
+    route_class_override=DirectRoute,
+    operation_id="create_fit",
+    status_code=202,
+    response_model=Fit,
+    response_description="The fit is queued or running.",
+    responses={201: {"model": Fit, "description": "The fit has ended, in success or not."}},
+    openapi_extra=takes(WaitQuery, {"application/json": reference(FitRequest)}),
+)
 
 
 @router.get("/v1/fits/{id}", operation_id="get_fit", response_model=Fit, openapi_extra=takes(WaitQuery))

@@ -3,12 +3,14 @@
 import asyncio
 import shutil
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl
 
-from fastapi import Request
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
 
 from service.backend import Backend
 from service.problems import too_large
@@ -17,6 +19,13 @@ from service.validation import SchemaT, parse_query
 from service.workers.tasks import SMALL_JSON_SIZE
 
 _WRITE_SIZE = 2**20
+
+
+class DirectRoute(APIRoute):
+    """For a handler that takes the request alone and returns a response: FastAPI's work on parameters is skipped."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
 
 
 def backend_of(request: Request) -> Backend:

@@ -36,10 +36,11 @@ class TypedTable:
 
     def describe(self) -> TableDescription:
         named = list(zip(self.arrow.column_names, self.arrow.columns, strict=True))
+        warnings = [_empty_rows(self.arrow), *(_numbers_read_as_text(name, column) for name, column in named)]
         return TableDescription(
             n_rows=self.arrow.num_rows,
             columns=[Column(name=name, type=_TYPE_NAMES[c.type], n_missing=c.null_count) for name, c in named],
-            warnings=[warning for name, column in named if (warning := _numbers_read_as_text(name, column))],
+            warnings=[warning for warning in warnings if warning],
         )
 
 
@@ -121,6 +122,15 @@ def _has_zero_padding(cells: pa.Array) -> bool:
 
 def _are_integers(numerals: pa.Array) -> bool:
     return _all(pc.ascii_is_decimal(pc.ascii_ltrim(numerals, "+-")))
+
+
+def _empty_rows(table: pa.Table) -> DataWarning | None:
+    empty = reduce(pc.and_, (column.is_null() for column in table.columns))
+    if not _any(empty):
+        return None
+    count, first = pc.sum(empty).as_py(), pc.index(empty, True).as_py() + 1
+    message = f"Rows with no values at all: {count:,}, the first being row {first}. They are kept, as missing values."
+    return DataWarning(code="empty_rows", message=message)
 
 
 def _numbers_read_as_text(name: str, column: pa.ChunkedArray) -> DataWarning | None:

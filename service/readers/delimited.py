@@ -26,6 +26,7 @@ _BLOCK_SIZE = 4 * 2**20
 _SAMPLE_LINES = 50
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08]")
 _NUMBER = re.compile(r"[+-]?\d*\.?\d+([eE][+-]?\d+)?")
+_HEADER_ADVICE = "The first row must name every column, with no title above it."
 _ENCODING_ADVICE = "If it is text, name its encoding with ?encoding=, or save it as UTF-8."
 
 csv.field_size_limit(_BLOCK_SIZE)
@@ -171,7 +172,7 @@ def _check_rows(layout: _Layout) -> None:
                     raise ProblemError(
                         "ragged_rows",
                         f"Line {line} has {len(row)} cells, but the header on line {layout.header_lines} has "
-                        f"{len(layout.names)}. The first row must name the columns, every row needs a cell for each, "
+                        f"{len(layout.names)}. {_HEADER_ADVICE} Every row needs a cell for each column, "
                         f"and a value that contains {layout.delimiter!r} needs double quotes.",
                     )
                 line, has_rows = layout.header_lines + rows.line_num + 1, True
@@ -191,5 +192,5 @@ def _by_name(names: list[str], columns: list[pa.ChunkedArray]) -> dict[str, pa.C
         elif place == 1 and "row_name" not in names:
             named["row_name"] = column  # R and pandas write their row names under an empty header.
         else:
-            raise ProblemError("invalid_header", f"Column {place} has values but no name in the first row.")
+            raise ProblemError("invalid_header", f"Column {place} has values but no name. {_HEADER_ADVICE}")
     return named

@@ -89,7 +89,11 @@ class Records:
 
     def __init__(self, database: Path) -> None:
         url = sql.URL.create("sqlite", database=str(database))
-        engine = sql.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sql.NullPool, hide_parameters=True)
+        engine = sql.create_engine(
+            url, isolation_level="AUTOCOMMIT", poolclass=sql.NullPool, paramstyle="named", hide_parameters=True
+        )
+        # A fit's answer waits for this statement, and binding it through Core each time would double its cost.
+        self._update_job = str(_UPDATE_JOB.compile(engine, column_keys=list(_CHANGING)))
         sql.event.listen(engine, "handle_error", _name_a_full_disk)
         try:
             self._connection = engine.connect()
@@ -124,7 +128,7 @@ class Records:
     def update_job(self, job: JobRecord, *, synced: bool) -> None:
         changes = {name: getattr(job, name) for name in _CHANGING} | {"job_id": job.id}
         with self._synced() if synced else nullcontext():
-            self._connection.execute(_UPDATE_JOB, changes)
+            self._connection.exec_driver_sql(self._update_job, changes)
 
     def job(self, job_id: str) -> JobRecord | None:
         row = self._connection.execute(_SELECT_JOB, {"job_id": job_id}).first()

@@ -113,6 +113,13 @@ def test_numbers_never_become_text_silently(read, content, words):
     assert words in warning.message
 
 
+def test_rows_of_empty_cells_are_kept_and_pointed_out(read):
+    description = read("a,b\n1,2\n,\nNA,NA\n").describe()
+    (warning,) = description.warnings
+    assert (description.n_rows, warning.code) == (3, "empty_rows")
+    assert "2, the first being row 2" in warning.message
+
+
 def test_row_names_get_a_name(read):
     assert read('"","x"\n"a",1\n').arrow.to_pydict() == {"row_name": ["a"], "x": [1]}
 
