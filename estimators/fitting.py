@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from estimators import checks
 from estimators.engine.covariance import Variance
 from estimators.engine.design import Design, build_design
+from estimators.engine.kernel import Kernel
 from estimators.engine.storage import store
 from estimators.estimate import Estimate, Terms, finite, separation_warnings
 from estimators.families.base import Family, LikelihoodFamily, Natural, TwoStepFamily
@@ -106,6 +107,8 @@ def _estimate(family: Family[Any], design: Design, variance: Variance) -> Estima
 
 def warm_up() -> None:
     """Load every compiled function, or compile it on the first run, so that no fit has to."""
+    for kernel in Kernel.defined:
+        kernel.apply([np.empty(0)])
     random = np.random.default_rng(0)
     x, w, u, e = random.standard_normal((4, 40_000))
     frame = pd.DataFrame({"x": x, "w": w, "s": x + w + u > 0, "y": x + u + e, "group": np.arange(len(x)) % 50})

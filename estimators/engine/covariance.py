@@ -39,9 +39,10 @@ def likelihood_scores(design: Design, problem: Problem, theta: Floats) -> Scores
     scores: Scores = [], []
     for side, stratum in enumerate(problem.strata):
         slopes = row_terms(problem, stratum, theta, FIRST + np.arange(len(stratum.spans)))
-        for (start, _), slope in zip(stratum.spans, slopes, strict=True):
-            name = names[start]
-            scores[side].append(Score(design.layouts[name].parameters, design.block(name, side), slope))
+        for (start, stop), slope in zip(stratum.spans, slopes, strict=True):
+            if stop > start:
+                name = names[start]
+                scores[side].append(Score(design.layouts[name].parameters, design.block(name, side), slope))
     return scores
 
 

@@ -12,18 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from estimators.engine.gram import gram, group_sums, product, projection
-from estimators.engine.kernel import Kernel
+from estimators.engine.kernel import NO_CONSTANTS, Kernel
 from estimators.engine.passes import Problem, Stratum
 from estimators.engine.storage import ONES, SIDES, Side, Storage, count_parts
 from estimators.engine.whitening import whiten
 from estimators.numerics.compiled import Floats, Integers
 from estimators.sample import Equation, Sample
 
-NO_CONSTANTS = np.empty(0)
-
 
 class Term(NamedTuple):
-    """The likelihood on one side: its kernel, and the equations that give its predictors, in the design's order."""
+    """The likelihood on one side: its kernel, and its predictors' equations in order. An absent one's predictor is 0."""
 
     kernel: Kernel
     predictors: tuple[str, ...]
@@ -136,7 +134,7 @@ class Design:
         return Problem((unselected, selected), self.basis, self.origin, constants, count_parts(self.rows), self.threads)
 
     def _stratum(self, side: Side, term: Term) -> Stratum:
-        raws = [self.layouts[name].raw for name in term.predictors]
+        raws = [self.layouts[name].raw if name in self.layouts else slice(0, 0) for name in term.predictors]
         spans = np.array([(raw.start, raw.stop) for raw in raws])
         return Stratum(
             side.columns, side.rows, self.column_of, spans, side.responses, side.weight_column, term.kernel.address

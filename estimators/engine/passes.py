@@ -6,7 +6,7 @@ import numpy as np
 from numba import objmode
 
 from estimators.engine.gram import add_gram, add_projection, combine, mirror_lower
-from estimators.engine.kernel import FIRST, LINE, LINES, RESPONSE, SECOND, TILE_ROWS, VALUE, call_kernel
+from estimators.engine.kernel import FIRST, RESPONSE, SECOND, TILE_ROWS, VALUE, call_kernel, new_tile
 from estimators.engine.threads import for_each
 from estimators.numerics.compiled import Floats, Integers, compiled, compiled_with_gil, inlined
 
@@ -21,7 +21,7 @@ class Stratum(NamedTuple):
     column_of: Integers
     """For each raw coefficient, the stored column that it multiplies."""
     spans: Integers
-    """For each of the kernel's predictors, where its raw coefficients start and stop. They ascend."""
+    """For each of the kernel's predictors, where its raw coefficients start and stop. They ascend, or are empty."""
     responses: Integers
     weight_column: int
     kernel: int
@@ -46,13 +46,6 @@ class Point(NamedTuple):
     value: float
     gradient: Floats
     hessian: Floats
-
-
-@inlined
-def _new_tile() -> Floats:
-    memory = np.empty(LINES * LINE + 8)
-    skip = -np.int64(memory.ctypes.data // 8) % 8  # a vector load that straddles two cache lines costs double
-    return memory[skip : skip + LINES * LINE].reshape(LINES, LINE)
 
 
 @compiled
@@ -99,7 +92,7 @@ def _add_tile(stratum: Stratum, start: int, rows: int, tile: Floats, sums: Float
 
 @compiled
 def _sum_part(problem: Problem, raw: Floats, part: int, sums: Floats) -> None:
-    tile = _new_tile()
+    tile = new_tile()
     for stratum in problem.strata:
         tiles = (stratum.rows + TILE_ROWS - 1) // TILE_ROWS
         for number in range(tiles * part // problem.parts, tiles * (part + 1) // problem.parts):
@@ -161,7 +154,7 @@ def evaluate(problem: Problem, theta: Floats) -> Point:
 @compiled
 def row_terms(problem: Problem, stratum: Stratum, theta: Floats, lines: Integers) -> Floats:
     """The given lines of the kernel's output for every row, unweighted."""
-    raw, tile = _raw_coefficients(problem, theta), _new_tile()
+    raw, tile = _raw_coefficients(problem, theta), new_tile()
     out = np.empty((len(lines), stratum.rows))
     for start in range(0, stratum.rows, TILE_ROWS):
         rows = min(TILE_ROWS, stratum.rows - start)

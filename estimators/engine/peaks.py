@@ -72,14 +72,13 @@ class Climber:
         """The parameter that a profile along this axis holds."""
         return int(self.design.layouts[axis.equation].parameters.start)
 
-    def ascend(self, theta: Floats, held: int | None = None, tolerance: float = TOLERANCE) -> Ascent:
-        free = self.free if held is None else self.free[self.free != held]
+    def ascend(self, theta: Floats, free: Integers, tolerance: float = TOLERANCE) -> Ascent:
         return climb(self.problem, theta, free, self.edges, tolerance)
 
     def reach(self, theta: Floats) -> Peak:
         iterations = 0
         for _ in range(_MAX_RESTARTS):
-            ascent = self.ascend(theta)
+            ascent = self.ascend(theta, self.free)
             iterations += ascent.iterations
             peak = self._judge(ascent, iterations)
             higher = self._higher_neighbour(peak) if peak.kind == "interior" else None
@@ -117,7 +116,7 @@ class Climber:
                 for nudge in (_NUDGE, -_NUDGE):
                     theta = peak.theta.copy()
                     theta[held] += nudge
-                    neighbour = self.ascend(theta, held).point
+                    neighbour = self.ascend(theta, self.free[self.free != held]).point
                     if neighbour.value > peak.value + 1e-10 * self.design.rows:
                         return neighbour.theta
         return None

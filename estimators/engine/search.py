@@ -1,22 +1,24 @@
 """The search for every peak that could be the highest."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
 from estimators.engine.design import Design
-from estimators.engine.passes import Problem
+from estimators.engine.passes import Point, Problem
 from estimators.engine.peaks import Axis, Climber, Peak
 from estimators.engine.profile import walk
 from estimators.engine.subsample import subsample
 from estimators.errors import FitError
-from estimators.numerics.compiled import Floats
+from estimators.numerics.compiled import Floats, Integers
 
 # A profile that has fallen this far below the best peak, and is still falling, is not followed further out.
 HOPELESS = 20.0
 # A subsample cannot tell apart the stops within this much of its best one.
 _NOISE = 6.0
+_ROUGH = 1e-4  # the tolerance of a climb that only leads to a start
 
 
 class Likelihood(Protocol):
@@ -81,7 +83,7 @@ def _peaks_from_subsample(design: Design, likelihood: Likelihood, size: int) -> 
 
 
 class _Exploration:
-    """Climbs from each start, then from each peak of the profile along each axis."""
+    """Climbs from each start, then from each peak of the profiles along each axis."""
 
     def __init__(self, design: Design, likelihood: Likelihood) -> None:
         self.climber = _climber(design, likelihood)
@@ -95,45 +97,66 @@ class _Exploration:
                 self._scan(axis, starts[0])
 
     @property
+    def highest(self) -> Peak | None:
+        return max((peak for peak in self.peaks if peak.kind == "interior"), key=lambda peak: peak.value, default=None)
+
+    @property
     def best(self) -> float:
-        return max((peak.value for peak in self.peaks if peak.kind == "interior"), default=-np.inf)
+        return -np.inf if self.highest is None else self.highest.value
 
     def _scan(self, axis: Axis, start: Floats) -> None:
-        profile, held = self._profile(axis, start), self.climber.place(axis)
-        best = self.best
-        plausible = [theta[held] for theta, value, _ in profile if value > best - _NOISE]
+        free, own = self.climber.free, self.climber.design.indices(axis.equation)
+        mean, slopes = int(own[0]), len(own) > 1
+        if slopes or self.highest is None:
+            # With its slopes free, a profile can bend away from the peaks near which the predictor is almost constant.
+            theta = start.copy()
+            self.climber.design.set_constant(theta, axis.equation, 0.5 * sum(axis.core))
+            others = _without(free, own)
+            point = self.climber.ascend(theta, others, _ROUGH).point
+            self._follow(point, point.gradient[mean], others, axis)
+            if not slopes:
+                return
+        if (peak := self.highest) is not None:
+            self._follow(peak.point, np.nan, _without(free, mean), axis)
+        if slopes and (len(self.peaks) > 1 or self.highest is None):
+            self._scatter(axis, point.theta)
+
+    def _scatter(self, axis: Axis, start: Floats) -> None:
+        """Profiles are lines through a space of several dimensions. Where they meet rivals, try the rest of it too."""
+        own = self.climber.design.indices(axis.equation)
+        others, random = _without(self.climber.free, own), np.random.default_rng(0)
+        for spread in np.linspace(0.5, 3.0, 2 * min(len(own), 4)):
+            direction = random.standard_normal(len(own))
+            for sign in (1, -1):
+                theta = start.copy()
+                theta[own] += sign * spread * direction / np.linalg.norm(direction)
+                _add(self.peaks, self.climber.reach(self.climber.ascend(theta, others, _ROUGH).point.theta))
+
+    def _follow(self, point: Point, slope: float, free: Integers, axis: Axis) -> None:
+        """Walk both ways from a point, whose slope is NaN if it is a known peak, and climb from each new peak."""
+        held, stops, core = self.climber.place(axis), axis.stops, axis.core
+        here, floor, problem = point.theta[held], point.value - HOPELESS, self.climber.problem
+        below, above = stops[stops < here - 0.1][::-1].copy(), stops[stops > here + 0.1]
+        down = walk(problem, point, held, free, below, int((below >= core[0]).sum()), floor)
+        up = walk(problem, point, held, free, above, int((above <= core[1]).sum()), floor)
+        before, after = (
+            list(zip(way.thetas, way.values.tolist(), way.slopes.tolist(), strict=True)) for way in (down, up)
+        )
+        profile = [*reversed(before), (point.theta, point.value, slope), *after]
+        top = max(value for _, value, _ in profile)
         candidates = []
-        for (left, low, rising), (right, high, falling) in zip(profile, profile[1:], strict=False):
+        for (left, low, rising), (right, high, falling) in pairwise(profile):
             if _has_peak(right[held] - left[held], high - low, rising, falling):
                 use_left = rising > 0 if rising * falling > 0 else low > high
                 candidates.append(left if use_left else right)
         for (theta, value, slope), outward in ((profile[0], -1), (profile[-1], 1)):
             # The rise to a boundary dies away about exponentially, which bounds what is left of it.
-            if slope * outward > 0 and value + 4 * abs(slope) > best:
+            if slope * outward > 0 and value + 4 * abs(slope) > top:
                 candidates.append(theta)
         for theta in candidates:
             _add(self.peaks, self.climber.reach(theta))
+        plausible = [theta[held] for theta, value, _ in profile if value > top - _NOISE]
         self.vague |= bool(plausible) and max(plausible) - min(plausible) > 0.5 and len(self.peaks) == 1
-
-    def _profile(self, axis: Axis, start: Floats) -> list[tuple[Floats, float, float]]:
-        """The parameters, value and slope at each stop reached, ascending. A known peak's slope is NaN."""
-        climber, held, best = self.climber, self.climber.place(axis), self.best
-        point = next((peak.point for peak in self.peaks if peak.kind == "interior" and peak.value == best), None)
-        slope = np.nan
-        if point is None:
-            theta = start.copy()
-            climber.design.set_constant(theta, axis.equation, 0.5 * sum(axis.core))
-            point = climber.ascend(theta, held).point
-            slope = point.gradient[held]
-        here, free = point.theta[held], climber.free[climber.free != held]
-        below, above = axis.stops[axis.stops < here - 0.1][::-1].copy(), axis.stops[axis.stops > here + 0.1]
-        floor = best - HOPELESS
-        down = walk(climber.problem, point, held, free, below, int((below >= axis.core[0]).sum()), floor)
-        up = walk(climber.problem, point, held, free, above, int((above <= axis.core[1]).sum()), floor)
-        left, right = (
-            list(zip(way.thetas, way.values.tolist(), way.slopes.tolist(), strict=True)) for way in (down, up)
-        )
-        return [*reversed(left), (point.theta, point.value, slope), *right]
 
 
 def _has_peak(width: float, rise: float, left_slope: float, right_slope: float) -> bool:
@@ -145,3 +168,10 @@ def _has_peak(width: float, rise: float, left_slope: float, right_slope: float) 
     # Its slope is a parabola with the given ends and mean, which crosses zero only if the mean is this small.
     a, b, mean = abs(left_slope), abs(right_slope), rise / width * (1 if left_slope > 0 else -1)
     return bool(3 * mean < a + b - (a * b) ** 0.5)
+
+
+def _without(free: Integers, held: Integers | int) -> Integers:
+    kept = np.zeros(free[-1] + 1, bool)
+    kept[free] = True
+    kept[held] = False
+    return kept.nonzero()[0]

@@ -7,7 +7,8 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from estimators.engine.covariance import Variance
-from estimators.engine.design import NO_CONSTANTS, Design, Term
+from estimators.engine.design import Design, Term
+from estimators.engine.kernel import NO_CONSTANTS
 from estimators.engine.passes import Problem
 from estimators.engine.peaks import Axis
 from estimators.engine.storage import SELECTED, Storage

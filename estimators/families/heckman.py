@@ -9,16 +9,16 @@ import math
 import numpy as np
 
 from estimators.engine.design import Design, Term
-from estimators.engine.kernel import Kernel, predictor, put, response
+from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, response
 from estimators.engine.peaks import Axis
 from estimators.families.base import LikelihoodFamily, Natural
 from estimators.families.gaussian import gaussian_draw, gaussian_moments
 from estimators.families.probit import UNSELECTED_PROBIT, fit_probit
 from estimators.families.two_step import second_step
 from estimators.models import Heckman
-from estimators.numerics.compiled import Floats
-from estimators.numerics.elementary import exp
-from estimators.numerics.normal import LOG_ROOT_TWO_PI, log_cdf_terms
+from estimators.numerics.compiled import Floats, inlined
+from estimators.numerics.jet import Jet
+from estimators.numerics.smooth import cosh_sinh, exp, log_normal_cdf, log_normal_pdf
 from estimators.sample import EquationSpec
 
 _STOPS = np.array([0.35, 0.7, 1.1, 1.5, 1.95, 2.45, 3.0, 3.6, 4.3, 5.0])
@@ -28,26 +28,19 @@ RHO = Natural("rho", ("correlation",), math.tanh)
 LAMBDA = Natural("lambda", ("dispersion", "correlation"), lambda log_sigma, a: math.exp(log_sigma) * math.tanh(a))
 
 
+@inlined
+def log_selected(m: Jet, z: Jet, a: Jet) -> Jet:
+    """The log density of a standardised outcome z together with being selected."""
+    c, s = cosh_sinh(a)
+    return log_normal_pdf(z) + log_normal_cdf(m * c + z * s)
+
+
 @Kernel
-def _selected(tile: Floats, rows: int, _: Floats) -> None:
+def _selected(tile: Tile, rows: int, _: Constants) -> None:
     for i in range(rows):
-        m, mu, log_sigma, a = predictor(tile, 0, i), predictor(tile, 1, i), predictor(tile, 2, i), predictor(tile, 3, i)
-        precision, growth = exp(-log_sigma), exp(a)
-        c, s = 0.5 * (growth + 1 / growth), 0.5 * (growth - 1 / growth)
-        z = (response(tile, 0, i) - mu) * precision
-        zeta, eta = m * c + z * s, m * s + z * c
-        log_cdf, M, D = log_cdf_terms(zeta)
-        A, B = M * s - 2 * z - D * s * s * z, D * s * eta - M * c
-        first = (M * c, (z - M * s) * precision, z * z - 1 - M * s * z, M * eta)
-        # fmt: off
-        second = (
-            -D * c * c,
-            D * c * s * precision,  -(1 + D * s * s) * precision * precision,
-            D * c * s * z,          A * precision,                              A * z,
-            M * s - D * c * eta,    B * precision,                              B * z,  M * zeta - D * eta * eta,
-        )
-        # fmt: on
-        put(tile, i, log_cdf - 0.5 * z * z - log_sigma - LOG_ROOT_TWO_PI, first, second)
+        m, mu, log_sigma, a = predictors(tile, i, 4)
+        z = (response(tile, i, 0) - mu) * exp(-log_sigma)
+        put(tile, i, 4, log_selected(m, z, a) - log_sigma)
 
 
 def two_step_start(design: Design) -> Floats:

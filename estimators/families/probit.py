@@ -3,27 +3,27 @@
 import numpy as np
 
 from estimators.engine.design import Design, Term
-from estimators.engine.kernel import Kernel, predictor, put
+from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put
 from estimators.engine.passes import Problem
 from estimators.engine.peaks import Climber, Peak
 from estimators.errors import FitError
 from estimators.numerics.compiled import Floats
-from estimators.numerics.normal import log_cdf_terms
+from estimators.numerics.smooth import log_normal_cdf
 from estimators.rows import describe_values
 
 
 @Kernel
-def _unselected(tile: Floats, rows: int, _: Floats) -> None:
+def _unselected(tile: Tile, rows: int, _: Constants) -> None:
     for i in range(rows):
-        value, mills, delta = log_cdf_terms(-predictor(tile, 0, i))
-        put(tile, i, value, (-mills,), (-delta,))
+        (m,) = predictors(tile, i, 1)
+        put(tile, i, 1, log_normal_cdf(-m))
 
 
 @Kernel
-def _selected(tile: Floats, rows: int, _: Floats) -> None:
+def _selected(tile: Tile, rows: int, _: Constants) -> None:
     for i in range(rows):
-        value, mills, delta = log_cdf_terms(predictor(tile, 0, i))
-        put(tile, i, value, (mills,), (-delta,))
+        (m,) = predictors(tile, i, 1)
+        put(tile, i, 1, log_normal_cdf(m))
 
 
 UNSELECTED_PROBIT = Term(_unselected, ("selection",))

@@ -27,8 +27,12 @@ _ROOT = Path(__file__).parents[2]
 def _fingerprint(source: Path) -> str:
     """A hash of a module and of every module of ours that it imports."""
     text = source.read_text(encoding="utf-8")
-    imported = re.findall(r"^from (estimators\.(?:numerics|engine|families)\.[\w.]+) import", text, re.MULTILINE)
-    parts = [_fingerprint(_ROOT / f"{name.replace('.', '/')}.py") for name in imported]
+    statements = re.findall(r"^from (estimators\.(?:numerics|engine|families)[\w.]*) import (.*)", text, re.MULTILINE)
+    modules = [
+        name for package, names in statements for name in (package, *(f"{package}.{n}" for n in names.split(", ")))
+    ]
+    paths = (_ROOT / f"{name.replace('.', '/')}.py" for name in modules)
+    parts = [_fingerprint(path) for path in paths if path.is_file()]
     return hashlib.sha256("".join([text, *parts]).encode()).hexdigest()[:16]
 
 
