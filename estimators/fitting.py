@@ -56,7 +56,7 @@ def fit(
         if family.outcome_has_units:
             warnings += checks.binary_outcome_warnings(design)
         estimate = _estimate(family, design, variance)
-        result = tables(estimate, variance.kind, inference.level)
+        result = {"family": model.family, "level": inference.level} | tables(estimate, variance.kind, inference.level)
     deviance = -2 * estimate.log_likelihood if frequency or model.weights is None else math.nan
     result["diagnostics"] = {
         "converged": True,

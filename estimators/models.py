@@ -10,6 +10,7 @@ from estimators.schema import Schema
 class SelectionModel(Schema):
     """The fields that every family has."""
 
+    family: str
     selection: str = Field(examples=["lfp ~ educ + age + kids5"])
     """Who is observed: a formula whose response tells selected rows from the others."""
     outcome: str = Field(examples=["log(wage) ~ educ + exper + I(exper^2)"])

@@ -1,6 +1,12 @@
 """What a fit returns. Whatever is undefined is None, never NaN."""
 
+from typing import TYPE_CHECKING
+
 from estimators.schema import Schema
+from estimators.summary import summarise
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Coefficient(Schema):
@@ -85,8 +91,23 @@ class Timing(Schema):
 class FitResult(Schema):
     """A fitted model."""
 
+    family: str
+    level: float
+    """The confidence level of the intervals."""
     coefficients: list[Coefficient]
     derived: list[Derived]
     covariance: Covariance
     diagnostics: Diagnostics
     timing: Timing
+
+    def summary(self) -> str:
+        """The coefficients, derived values and warnings as a table of plain text."""
+        return summarise(self)
+
+    __str__ = __repr__ = summary
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The coefficients, indexed by equation and term."""
+        import pandas as pd
+
+        return pd.DataFrame(map(dict, self.coefficients)).set_index(["equation", "term"]).astype(float)

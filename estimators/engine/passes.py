@@ -130,7 +130,7 @@ def _transposed_product(basis: Floats, matrix: Floats) -> Floats:
 
 @compiled_with_gil
 def evaluate(problem: Problem, theta: Floats) -> Point:
-    """The value is −∞ wherever it or a derivative is not finite."""
+    """Where anything overflows, the value is −∞ and the derivatives are 0."""
     raw = _raw_coefficients(problem, theta)
     size = len(raw)
     parts = np.zeros((problem.parts, size + 1, size + 1))
@@ -139,16 +139,22 @@ def evaluate(problem: Problem, theta: Floats) -> Point:
             _sum_parts_in_threads(problem, raw, parts)
     else:
         _sum_part(problem, raw, np.int64(0), parts[0])
-    sums, check = parts[0], 0.0
+    sums = parts[0]
     for i in range(size + 1):
         for j in range(i + 1):
             for part in range(1, problem.parts):
                 sums[i, j] += parts[part, i, j]
-            check += sums[i, j]
     mirror_lower(sums)
     half = _transposed_product(problem.basis, sums)
-    value = sums[size, size] if np.isfinite(check) else -np.inf
-    return Point(theta, value, half[size], _transposed_product(problem.basis, half))
+    gradient, hessian = half[size], _transposed_product(problem.basis, half)
+    magnitude = abs(sums[size, size])
+    for i in range(len(theta)):
+        magnitude += abs(gradient[i])
+        for j in range(len(theta)):
+            magnitude += abs(hessian[i, j])
+    if not magnitude < 1e100:
+        return Point(theta, -np.inf, np.zeros(len(theta)), np.zeros(hessian.shape))
+    return Point(theta, sums[size, size], gradient, hessian)
 
 
 @compiled

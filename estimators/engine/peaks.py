@@ -1,4 +1,4 @@
-"""Climb from a start, and say what was reached: an interior maximum, a boundary, or neither."""
+"""Climb from a start, and say what was reached: a maximum, a boundary, or neither."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -14,24 +14,41 @@ _NUDGE = 0.02
 _MAX_RESTARTS = 4
 
 
+class Limit(NamedTuple):
+    """An end of an axis at which the model is still a proper one, and so competes like any maximum."""
+
+    sign: int
+    stand_in: float
+    """A value of the predictor at which the likelihood equals its limit to rounding."""
+    model: str
+    """What the model becomes there."""
+    attained: bool = False
+    """Whether the parameter's range ends at `stand_in` itself, rather than at infinity."""
+
+
 class Axis(NamedTuple):
     """An equation along which the likelihood may have several peaks, or run off. Values are its mean predictor's."""
 
     equation: str
-    stops: Floats
-    """Where the profile is looked at, ascending."""
-    core: tuple[float, float]
-    """The stops that are visited however low the profile has fallen."""
     edges: tuple[float, float]
     """A climb that goes past these has run off."""
     far: tuple[float, float]
     """So has one that finds no maximum while some row's predictor is past these."""
+    stops: Floats = np.empty(0)
+    """Where the profile is looked at, ascending."""
+    core: tuple[float, float] = (0.0, 0.0)
+    """The stops that are visited however low the profile has fallen."""
+    limit: Limit | None = None
+
+
+def both_signs(stops: Sequence[float]) -> Floats:
+    return np.array([*(-stop for stop in reversed(stops)), 0.0, *stops])
 
 
 class Peak(NamedTuple):
     """Where a climb ended."""
 
-    kind: Literal["interior", "boundary", "failed"]
+    kind: Literal["maximum", "boundary", "failed"]
     theta: Floats
     value: float
     iterations: int
@@ -40,18 +57,24 @@ class Peak(NamedTuple):
     inverse: Floats
     """The inverse of the information, over the directions that are neither held nor flat."""
     flat: Floats
-    """Directions, in columns, about which the data say nothing: what a separated term runs off along."""
-    ran_off: tuple[str, int] | None = None
-    """The equation that reached a boundary, and the sign of its way there."""
+    """Directions, in columns, about which the data say nothing, as where a term separates. If failed, the way taken."""
+    ends: tuple[tuple[str, int], ...] = ()
+    """The equations that are at a boundary or a limit, each with the sign of that end."""
     conventional: bool = False
 
     def same_as(self, other: "Peak") -> bool:
-        if self.kind != other.kind or self.ran_off != other.ran_off:
+        if self.kind != other.kind or set(self.ends) != set(other.ends):
             return False
         gap = self.theta - other.theta
-        return self.kind != "interior" or (
-            abs(self.value - other.value) < 1e-3 and -gap @ self.point.hessian @ gap < 0.01
-        )
+        close = abs(self.value - other.value) < 1e-3 and -gap @ self.point.hessian @ gap < 0.01
+        return bool(self.kind != "maximum" or close)
+
+
+def without(free: Integers, held: Integers | int) -> Integers:
+    kept = np.zeros(free[-1] + 1, bool)
+    kept[free] = True
+    kept[held] = False
+    return kept.nonzero()[0]
 
 
 class Climber:
@@ -63,10 +86,14 @@ class Climber:
         self.edges = np.full((2, design.size), np.inf)
         self.edges[0] = -np.inf
         for axis in self.axes:
-            parameters, widest = design.layouts[axis.equation].parameters, max(-axis.edges[0], axis.edges[1])
-            self.edges[0, parameters], self.edges[1, parameters] = -widest, widest
-            if design.layouts[axis.equation].has_intercept:
-                self.edges[:, parameters.start] = axis.edges
+            layout, widest = design.layouts[axis.equation], max(-axis.edges[0], axis.edges[1])
+            self.edges[0, layout.parameters], self.edges[1, layout.parameters] = -widest, widest
+            if layout.has_intercept:
+                self.edges[:, layout.parameters.start] = axis.edges
+            if axis.limit is not None and not layout.is_constant:
+                # Only some rows may be on their way to the limit. Let them go until the way is flat.
+                self.edges[:, self.place(axis) + 1 : layout.parameters.stop] *= 4
+                self.edges[int(axis.limit.sign > 0), self.place(axis)] = axis.limit.stand_in
 
     def place(self, axis: Axis) -> int:
         """The parameter that a profile along this axis holds."""
@@ -75,48 +102,74 @@ class Climber:
     def ascend(self, theta: Floats, free: Integers, tolerance: float = TOLERANCE) -> Ascent:
         return climb(self.problem, theta, free, self.edges, tolerance)
 
-    def reach(self, theta: Floats) -> Peak:
+    def reach(self, start: Floats) -> Peak:
+        theta: Floats | None = start
         iterations = 0
         for _ in range(_MAX_RESTARTS):
+            assert theta is not None
             ascent = self.ascend(theta, self.free)
             iterations += ascent.iterations
-            peak = self._judge(ascent, iterations)
-            higher = self._higher_neighbour(peak) if peak.kind == "interior" else None
-            if higher is None:
-                return peak
-            theta = higher
-        return peak._replace(kind="failed")
+            peak = self._judge(ascent, start)
+            theta = self._higher_neighbour(peak) if peak.kind == "maximum" else None
+            if theta is None:
+                return peak._replace(iterations=iterations + peak.iterations)
+        return peak._replace(kind="failed", flat=(peak.theta - start)[:, None])
 
-    def _judge(self, ascent: Ascent, iterations: int) -> Peak:
+    def _judge(self, ascent: Ascent, start: Floats) -> Peak:
         point, rows = ascent.point, float(self.design.rows)
         inverse, regular = invert_information(point.hessian, self.free, rows)
-        flat = inverse[:, :0]
-        if ascent.status != CONVERGED:
-            peak = Peak("failed", point.theta, point.value, iterations, point, inverse, flat)
-        else:
-            if not regular:
-                inverse, flat = _split_flat(point.hessian, self.free, rows)
+        if ascent.status == CONVERGED:
+            inverse, flat = (inverse, inverse[:, :0]) if regular else _split_flat(point.hessian, self.free, rows)
             value = point.value + 0.5 * float(point.gradient @ ascent.step)
-            peak = Peak("interior", point.theta + ascent.step, value, iterations, point, inverse, flat)
-        for axis in self.axes:
-            undecided = flat.size > 0 and np.abs(flat[self.design.layouts[axis.equation].parameters]).max() > 0.01
-            if np.isfinite(peak.value) and (peak.kind == "failed" or undecided):
-                predictor = self.design.predictor(peak.theta, axis.equation)
-                below, above = axis.far[0] - predictor.min(), predictor.max() - axis.far[1]
-                if max(below, above) > 0:
-                    return peak._replace(kind="boundary", ran_off=(axis.equation, 1 if above > below else -1))
+            peak = Peak("maximum", point.theta + ascent.step, value, 0, point, inverse, flat)
+        else:
+            peak = Peak("failed", point.theta, point.value, 0, point, inverse, (point.theta - start)[:, None])
+        ends = [(axis, sign) for axis in self.axes if (sign := self._end_reached(peak, axis))]
+        for axis, sign in ends:
+            if axis.limit is None or axis.limit.sign != sign:
+                return peak._replace(kind="boundary", ends=((axis.equation, sign),), flat=inverse[:, :0])
+        return self._at_limit(peak, ends[0][0]) if ends else peak
+
+    def _end_reached(self, peak: Peak, axis: Axis) -> int:
+        """The sign of the end to which the climb has run off, or 0."""
+        parameters = self.design.layouts[axis.equation].parameters
+        outside = not axis.edges[0] <= peak.theta[parameters.start] <= axis.edges[1]
+        undecided = peak.flat.size > 0 and np.abs(peak.flat[parameters]).max() > 0.01
+        if not (np.isfinite(peak.value) and (peak.kind == "failed" or undecided or outside)):
+            return 0
+        predictor = self.design.predictor(peak.theta, axis.equation)
+        below, above = axis.far[0] - predictor.min(), predictor.max() - axis.far[1]
+        return 0 if max(below, above) <= 0 else 1 if above > below else -1
+
+    def _at_limit(self, peak: Peak, axis: Axis) -> Peak:
+        """The best of the limiting model, unless only some rows were on their way there."""
+        assert axis.limit is not None
+        theta = peak.theta.copy()
+        self.design.set_constant(theta, axis.equation, axis.limit.stand_in)
+        free = without(self.free, self.design.indices(axis.equation))
+        others = [other for other in self.axes if other is not axis]
+        limit = Climber(self.design, self.problem, free, others).reach(theta)
+        if axis.limit.attained or limit.value > peak.value - 1e-4:
+            return limit._replace(ends=(*limit.ends, (axis.equation, axis.limit.sign)))
         return peak
 
     def _higher_neighbour(self, peak: Peak) -> Floats | None:
         """Newton also comes to rest where a profile only pauses, so a weakly curved one must fall on both sides."""
+        ends = dict(peak.ends)
         for axis in self.axes:
-            held = self.place(axis)
-            weak = peak.inverse[held, held] > max(0.01, 1e3 / self.design.rows)
-            if weak or (peak.flat.size and np.abs(peak.flat[held]).max() > 0.01):
-                for nudge in (_NUDGE, -_NUDGE):
-                    theta = peak.theta.copy()
-                    theta[held] += nudge
-                    neighbour = self.ascend(theta, self.free[self.free != held]).point
+            held, nudges = self.place(axis), [_NUDGE, -_NUDGE]
+            if axis.equation in ends:
+                inward = -ends[axis.equation]
+                if not (axis.limit and axis.limit.attained and peak.point.gradient[held] * inward > 0):
+                    continue
+                nudges = [inward * _NUDGE / 100]
+            elif peak.inverse[held, held] < max(0.01, 1e3 / self.design.rows) and not peak.flat[held].any():
+                continue
+            for nudge in nudges:
+                theta = peak.theta.copy()
+                theta[held] += nudge
+                if axis.edges[0] < theta[held] < axis.edges[1]:
+                    neighbour = self.ascend(theta, without(self.free, held)).point
                     if neighbour.value > peak.value + 1e-10 * self.design.rows:
                         return neighbour.theta
         return None

@@ -8,7 +8,7 @@ import numpy as np
 
 from estimators.engine.design import Design
 from estimators.engine.passes import Point, Problem
-from estimators.engine.peaks import Axis, Climber, Peak
+from estimators.engine.peaks import Axis, Climber, Peak, without
 from estimators.engine.profile import walk
 from estimators.engine.subsample import subsample
 from estimators.errors import FitError
@@ -36,7 +36,7 @@ class Likelihood(Protocol):
 
 
 def conventional_peak(design: Design, likelihood: Likelihood) -> Peak:
-    return _climber(design, likelihood).reach(likelihood.starts(design)[0])._replace(conventional=True)
+    return climber_of(design, likelihood).reach(likelihood.starts(design)[0])._replace(conventional=True)
 
 
 def find_peaks(design: Design, likelihood: Likelihood) -> list[Peak]:
@@ -44,13 +44,13 @@ def find_peaks(design: Design, likelihood: Likelihood) -> list[Peak]:
     size = max(likelihood.scan_rows, 40 * design.size)
     while design.rows > 2 * size:
         peaks = _peaks_from_subsample(design, likelihood, size)
-        if any(peak.kind == "interior" for peak in peaks):
+        if any(peak.kind == "maximum" for peak in peaks):
             return peaks
         size *= 4
     return _Exploration(design, likelihood).peaks
 
 
-def _climber(design: Design, likelihood: Likelihood) -> Climber:
+def climber_of(design: Design, likelihood: Likelihood) -> Climber:
     return Climber(design, likelihood.problem(design), np.arange(design.size), likelihood.axes)
 
 
@@ -70,10 +70,10 @@ def _peaks_from_subsample(design: Design, likelihood: Likelihood, size: int) -> 
         return []
     if exploration.vague:
         return []
-    climber = _climber(design, likelihood)
+    climber = climber_of(design, likelihood)
     peaks: list[Peak] = []
     for peak in exploration.peaks:
-        if peak.kind == "interior" or (peak.kind == "boundary" and peak.value > exploration.best - np.sqrt(size)):
+        if peak.kind == "maximum" or (peak.kind == "boundary" and peak.value > exploration.best - np.sqrt(size)):
             _add(peaks, climber.reach(peak.theta)._replace(conventional=peak.conventional))
     if len(peaks) > 1 or (peaks and not peaks[0].conventional):
         # A subsample's two-step estimate may lead elsewhere than the whole sample's does.
@@ -86,7 +86,7 @@ class _Exploration:
     """Climbs from each start, then from each peak of the profiles along each axis."""
 
     def __init__(self, design: Design, likelihood: Likelihood) -> None:
-        self.climber = _climber(design, likelihood)
+        self.climber = climber_of(design, likelihood)
         self.peaks: list[Peak] = []
         self.vague = False
         starts = likelihood.starts(design)
@@ -98,7 +98,7 @@ class _Exploration:
 
     @property
     def highest(self) -> Peak | None:
-        return max((peak for peak in self.peaks if peak.kind == "interior"), key=lambda peak: peak.value, default=None)
+        return max((peak for peak in self.peaks if peak.kind == "maximum"), key=lambda peak: peak.value, default=None)
 
     @property
     def best(self) -> float:
@@ -111,20 +111,20 @@ class _Exploration:
             # With its slopes free, a profile can bend away from the peaks near which the predictor is almost constant.
             theta = start.copy()
             self.climber.design.set_constant(theta, axis.equation, 0.5 * sum(axis.core))
-            others = _without(free, own)
+            others = without(free, own)
             point = self.climber.ascend(theta, others, _ROUGH).point
             self._follow(point, point.gradient[mean], others, axis)
             if not slopes:
                 return
         if (peak := self.highest) is not None:
-            self._follow(peak.point, np.nan, _without(free, mean), axis)
+            self._follow(peak.point, np.nan, without(free, mean), axis)
         if slopes and (len(self.peaks) > 1 or self.highest is None):
             self._scatter(axis, point.theta)
 
     def _scatter(self, axis: Axis, start: Floats) -> None:
         """Profiles are lines through a space of several dimensions. Where they meet rivals, try the rest of it too."""
         own = self.climber.design.indices(axis.equation)
-        others, random = _without(self.climber.free, own), np.random.default_rng(0)
+        others, random = without(self.climber.free, own), np.random.default_rng(0)
         for spread in np.linspace(0.5, 3.0, 2 * min(len(own), 4)):
             direction = random.standard_normal(len(own))
             for sign in (1, -1):
@@ -137,6 +137,8 @@ class _Exploration:
         held, stops, core = self.climber.place(axis), axis.stops, axis.core
         here, floor, problem = point.theta[held], point.value - HOPELESS, self.climber.problem
         below, above = stops[stops < here - 0.1][::-1].copy(), stops[stops > here + 0.1]
+        if not np.isfinite(floor):
+            return
         down = walk(problem, point, held, free, below, int((below >= core[0]).sum()), floor)
         up = walk(problem, point, held, free, above, int((above <= core[1]).sum()), floor)
         before, after = (
@@ -150,13 +152,12 @@ class _Exploration:
                 use_left = rising > 0 if rising * falling > 0 else low > high
                 candidates.append(left if use_left else right)
         for (theta, value, slope), outward in ((profile[0], -1), (profile[-1], 1)):
-            # The rise to a boundary dies away about exponentially, which bounds what is left of it.
-            if slope * outward > 0 and value + 4 * abs(slope) > top:
+            # The rise to a boundary dies away at least as fast as 1/θ, which bounds what is left of it.
+            if slope * outward > 0 and value + max(4, 2 * abs(theta[held])) * abs(slope) > top:
                 candidates.append(theta)
         for theta in candidates:
             _add(self.peaks, self.climber.reach(theta))
-        plausible = [theta[held] for theta, value, _ in profile if value > top - _NOISE]
-        self.vague |= bool(plausible) and max(plausible) - min(plausible) > 0.5 and len(self.peaks) == 1
+        self.vague |= len(self.peaks) == 1 and sum(value > top - _NOISE for _, value, _ in profile) > 3
 
 
 def _has_peak(width: float, rise: float, left_slope: float, right_slope: float) -> bool:
@@ -168,10 +169,3 @@ def _has_peak(width: float, rise: float, left_slope: float, right_slope: float) 
     # Its slope is a parabola with the given ends and mean, which crosses zero only if the mean is this small.
     a, b, mean = abs(left_slope), abs(right_slope), rise / width * (1 if left_slope > 0 else -1)
     return bool(3 * mean < a + b - (a * b) ** 0.5)
-
-
-def _without(free: Integers, held: Integers | int) -> Integers:
-    kept = np.zeros(free[-1] + 1, bool)
-    kept[free] = True
-    kept[held] = False
-    return kept.nonzero()[0]

@@ -63,9 +63,7 @@ class Family(ABC, Generic[AnyModel]):
 
     def responses(self, sample: Sample) -> tuple[list[Floats], list[Floats]]:
         """The columns that the unselected and the selected rows' kernels read. Refuses an unsuitable outcome."""
-        outcome = sample.equations["outcome"].response
-        assert outcome is not None
-        return [], [outcome]
+        return [], [outcome_of(sample)]
 
     def units(self, storage: Storage) -> dict[str, float]:
         return {"outcome": storage.sides[SELECTED].spread()} if self.outcome_has_units else {}
@@ -95,6 +93,12 @@ class LikelihoodFamily(Family[AnyLikelihoodModel]):
     @abstractmethod
     def starts(self, design: Design) -> list[Floats]:
         """The conventional start, then any others that a scan along the axes would not replace."""
+
+
+def outcome_of(sample: Sample) -> Floats:
+    outcome = sample.equations["outcome"].response
+    assert outcome is not None
+    return outcome
 
 
 class TwoStepEstimate(NamedTuple):

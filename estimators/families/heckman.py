@@ -6,11 +6,9 @@ and ζ = m cosh a + z sinh a, an unselected row adds log Φ(−m) and a selected
 
 import math
 
-import numpy as np
-
 from estimators.engine.design import Design, Term
 from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, response
-from estimators.engine.peaks import Axis
+from estimators.engine.peaks import Axis, both_signs
 from estimators.families.base import LikelihoodFamily, Natural
 from estimators.families.gaussian import gaussian_draw, gaussian_moments
 from estimators.families.probit import UNSELECTED_PROBIT, fit_probit
@@ -21,8 +19,8 @@ from estimators.numerics.jet import Jet
 from estimators.numerics.smooth import cosh_sinh, exp, log_normal_cdf, log_normal_pdf
 from estimators.sample import EquationSpec
 
-_STOPS = np.array([0.35, 0.7, 1.1, 1.5, 1.95, 2.45, 3.0, 3.6, 4.3, 5.0])
-CORRELATION = Axis("correlation", np.r_[-_STOPS[::-1], 0, _STOPS], core=(-1.1, 1.1), edges=(-10, 10), far=(-6, 6))
+_STOPS = 0.35, 0.7, 1.1, 1.5, 1.95, 2.45, 3.0, 3.6, 4.3, 5.0
+CORRELATION = Axis("correlation", edges=(-10, 10), far=(-6, 6), stops=both_signs(_STOPS), core=(-1.1, 1.1))
 SIGMA = Natural("sigma", ("dispersion",), math.exp)
 RHO = Natural("rho", ("correlation",), math.tanh)
 LAMBDA = Natural("lambda", ("dispersion", "correlation"), lambda log_sigma, a: math.exp(log_sigma) * math.tanh(a))

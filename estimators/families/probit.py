@@ -37,7 +37,7 @@ def fit_probit(design: Design) -> Peak:
     """The other equations' parameters are left at zero."""
     peak = Climber(design, probit_problem(design), design.indices("selection")).reach(np.zeros(design.size))
     refuse_complete_separation(design, peak.theta, peak.value)
-    if peak.kind != "interior":
+    if peak.kind != "maximum":
         raise FitError("not_converged", "The probit of the selection equation reached no maximum.")
     return peak
 

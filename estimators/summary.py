@@ -1,0 +1,54 @@
+"""A result as a table of plain text."""
+
+from __future__ import annotations
+
+import textwrap
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from estimators.results import FitResult
+
+_WIDTH = 11
+
+
+def summarise(result: FitResult) -> str:
+    names = [row.term for row in result.coefficients] + [row.name for row in result.derived]
+    margin = max(map(len, [*names, "dispersion_0"])) + 2
+    level = f"{100 * result.level:g}%"
+    heading = _line("", margin, ["estimate", "std. error", "z", "p", f"{level} low", f"{level} high"])
+    lines = [*_overview(result), "", heading]
+    for equation, rows in groupby(result.coefficients, lambda row: row.equation):
+        lines.append(equation)
+        for row in rows:
+            cells = [_number(row.estimate), _number(row.std_error), _number(row.statistic, ".2f")]
+            cells += [_number(row.p_value, ".3f"), _number(row.conf_low), _number(row.conf_high)]
+            lines.append(_line(f"  {row.term}", margin, cells))
+    if result.derived:
+        lines.append("derived")
+    for value in result.derived:
+        cells = [_number(value.estimate), _number(value.std_error), "", "", _number(value.conf_low)]
+        lines.append(_line(f"  {value.name}", margin, [*cells, _number(value.conf_high)]))
+    for warning in result.diagnostics.warnings:
+        lines += [
+            "",
+            *textwrap.wrap(f"Warning ({warning.code}): {warning.message}", len(heading), break_on_hyphens=False),
+        ]
+    return "\n".join(lines)
+
+
+def _overview(result: FitResult) -> list[str]:
+    fit = result.diagnostics
+    dropped = f", {fit.n_dropped:,} dropped" if fit.n_dropped else ""
+    lines = [f"{result.family}: {fit.n:,} observations, {fit.n_selected:,} selected{dropped}"]
+    measures = {"log-likelihood": fit.log_likelihood, "AIC": fit.aic, "BIC": fit.bic}
+    known = [f"{name} {value:.3f}" for name, value in measures.items() if value is not None]
+    return [*lines, ", ".join([*known, f"{result.covariance.kind} covariance"])]
+
+
+def _number(value: float | None, form: str = ".4g") -> str:
+    return "." if value is None else format(value, form)
+
+
+def _line(name: str, margin: int, cells: list[str]) -> str:
+    return name.ljust(margin) + "".join(cell.rjust(_WIDTH + 1) for cell in cells)
