@@ -10,7 +10,7 @@ import numpy as np
 from estimators.engine.design import Design
 from estimators.families.base import Natural
 from estimators.numerics.compiled import Floats
-from estimators.results import FitWarning, Maximum
+from estimators.results import FitWarning, Maximum, Profile
 from estimators.rows import describe_values
 
 
@@ -86,6 +86,7 @@ class Estimate:
     """Derived values that have no standard error."""
     log_likelihood: float = math.nan
     maxima: list[Maximum] = field(default_factory=list)
+    profile: Profile | None = None
 
 
 def finite(value: float) -> float | None:

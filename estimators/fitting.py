@@ -46,7 +46,7 @@ def fit(
     model = model if isinstance(model, SelectionModel) else _MODEL.validate_python(model)
     inference = _DEFAULT_INFERENCE if inference is None else Inference.model_validate(inference)
     family, frequency = family_of(model), model.weight_type == "frequency"
-    sample = build_sample(table, model, family.equations(), inference.cluster)
+    sample = build_sample(table, model, family.equations(), inference.cluster, family.columns())
     counts = checks.count_observations(sample, frequency)
     checks.refuse_too_few_rows(sample, counts)
     with np.errstate(all="ignore"):  # what overflows on the way is judged where it is used
@@ -55,7 +55,7 @@ def fit(
         warnings = [*sample.warnings, *checks.design_warnings(design, variance)]
         if family.outcome_has_units:
             warnings += checks.binary_outcome_warnings(design)
-        estimate = _estimate(family, design, variance)
+        estimate = _estimate(family, design, variance, inference.level)
         result = {"family": model.family, "level": inference.level} | tables(estimate, variance.kind, inference.level)
     deviance = -2 * estimate.log_likelihood if frequency or model.weights is None else math.nan
     result["diagnostics"] = {
@@ -70,6 +70,7 @@ def fit(
         "maxima": estimate.maxima,
         "warnings": warnings + estimate.warnings,
     }
+    result["profile"] = estimate.profile
     result["timing"] = {"fit_seconds": time.perf_counter() - started}
     return FitResult.model_validate(result)
 
@@ -89,9 +90,9 @@ def _covariance_kind(model: SelectionModel, inference: Inference) -> CovarianceK
     return "robust" if model.weights is not None and model.weight_type == "sampling" else "hessian"
 
 
-def _estimate(family: Family[Any], design: Design, variance: Variance) -> Estimate:
+def _estimate(family: Family[Any], design: Design, variance: Variance, level: float) -> Estimate:
     if isinstance(family, LikelihoodFamily):
-        return maximise(family, design, variance)
+        return maximise(family, design, variance, level)
     assert isinstance(family, TwoStepFamily)
     steps, terms = family.estimate(design, variance), Terms.of(design, mills=True)
     return Estimate(

@@ -71,6 +71,11 @@ class KeptRows:
         self.drop(ids.missing, f"with no cluster '{name}'")
         return ids.codes
 
+    def apply_column(self, name: str, rows: Rows, split: Split) -> Floats:
+        numbers = Argument(self._table.column(name), name).numbers()
+        self.drop(among(numbers.missing, self.where(rows, split)), f"with no '{name}'")
+        return numbers.values
+
     def where(self, rows: Rows, split: Split) -> Mask | None:
         """The kept rows of one kind; None for every row of the table."""
         if rows == "all":

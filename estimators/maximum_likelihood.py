@@ -7,15 +7,17 @@ import numpy as np
 
 from estimators.engine.covariance import Variance
 from estimators.engine.design import Design
+from estimators.engine.interval import Profiler
 from estimators.engine.peaks import Peak
-from estimators.engine.search import conventional_peak, find_peaks
+from estimators.engine.search import climber_of, conventional_peak, find_peaks
 from estimators.errors import FitError
 from estimators.estimate import Estimate, Terms, separation_warnings
 from estimators.families.base import LikelihoodFamily
 from estimators.peak_report import PeakReport
+from estimators.profile_report import report_profile
 
 
-def maximise(family: LikelihoodFamily[Any], design: Design, variance: Variance) -> Estimate:
+def maximise(family: LikelihoodFamily[Any], design: Design, variance: Variance, level: float) -> Estimate:
     local = family.model.search == "local"
     found = [conventional_peak(design, family)] if local else find_peaks(design, family)
     peaks = sorted((peak for peak in found if peak.kind != "failed"), key=lambda peak: -peak.value)
@@ -33,6 +35,11 @@ def maximise(family: LikelihoodFamily[Any], design: Design, variance: Variance) 
     else:
         covariance = np.full((len(terms.names), len(terms.names)), np.nan)
         warnings = [report.boundary_warning(best, local)]
+    profile = None
+    if family.profiled is not None:
+        profiler = Profiler(climber_of(design, family), family.profiled, best, peaks)
+        profile, unbounded = report_profile(profiler, variance, level)
+        warnings += unbounded
     return Estimate(
         terms,
         report.coefficients(best),
@@ -42,6 +49,7 @@ def maximise(family: LikelihoodFamily[Any], design: Design, variance: Variance) 
         warnings,
         log_likelihood=best.value * design.mean_weight,
         maxima=[report.maximum(peak, peak is best) for peak in peaks],
+        profile=profile,
     )
 
 

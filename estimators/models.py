@@ -38,14 +38,104 @@ class LikelihoodModel(SelectionModel):
     """`global` reports the highest interior maximum found; `local` the one reached from the conventional start."""
 
 
-class Heckman(LikelihoodModel):
-    """Normal errors, by maximum likelihood; generalized by covariates in the dispersion and the correlation."""
+class LocationScaleModel(LikelihoodModel):
+    """A family whose errors have a scale σ and a correlation ρ, either of which may vary with covariates."""
 
-    family: Literal["heckman"] = "heckman"
     dispersion: str = "~ 1"
     """A one-sided formula for log σ."""
     correlation: str = "~ 1"
     """A one-sided formula for atanh ρ."""
+
+
+class Heckman(LocationScaleModel):
+    """Normal errors, by maximum likelihood; generalized by covariates in the dispersion and the correlation."""
+
+    family: Literal["heckman"] = "heckman"
+
+
+class HeckmanT(LocationScaleModel):
+    """Student's t errors, for a continuous outcome with heavy tails (Marchenko and Genton 2012)."""
+
+    family: Literal["heckman_t"] = "heckman_t"
+
+
+class HeckmanSkewNormal(LocationScaleModel):
+    """Skew-normal errors, for a continuous outcome that is not symmetric (Ogundimu and Hutton 2016)."""
+
+    family: Literal["heckman_skew_normal"] = "heckman_skew_normal"
+
+
+class HeckmanProbit(LikelihoodModel):
+    """A probit for a binary outcome, whose error is correlated with selection's (Van de Ven and Van Praag 1981)."""
+
+    family: Literal["heckman_probit"] = "heckman_probit"
+    correlation: str = "~ 1"
+    """A one-sided formula for atanh ρ."""
+
+
+_LINKS = {"bernoulli": ("logit", "probit"), "binomial": ("logit", "probit"), "normal": ("identity",)}
+
+
+class ResponseModel(LikelihoodModel):
+    """A family whose outcome's distribution is an option."""
+
+    response: Literal["bernoulli", "binomial", "poisson", "negative_binomial", "gamma", "normal"]
+    """The outcome's distribution in the whole population."""
+    link: Literal["logit", "probit", "log", "identity"] | None = None
+    """`logit` (the default) or `probit` for bernoulli and binomial; `identity` for normal; `log` for the others."""
+    trials: Annotated[int, Field(ge=1, le=10**9, strict=True)] | str | None = None
+    """For a binomial response: the column of each row's number of trials, or one number for all."""
+
+    @model_validator(mode="after")
+    def _options_suit_the_response(self) -> Self:
+        links = _LINKS.get(self.response, ("log",))
+        if self.link not in (None, *links):
+            raise ValueError(f"a {self.response} response takes the link {' or '.join(links)}, not {self.link}")
+        if self.response == "binomial" and self.trials is None:
+            raise ValueError("a binomial response needs `trials`: a column, or one number for all rows")
+        if self.response != "binomial" and self.trials is not None:
+            raise ValueError(f"`trials` is for a binomial response, not a {self.response} one")
+        return self
+
+
+class Modulated(ResponseModel):
+    """Any outcome, seen with a chance that depends on its own value through α (Azzalini, Kim and Kim 2019)."""
+
+    family: Literal["modulated"] = "modulated"
+    mechanism: Literal["probit", "cloglog", "logit", "exponential"] = "probit"
+    """How the chance of being seen follows from the selection predictor and α times the standardised outcome."""
+    alpha: float | None = Field(default=None, ge=-1000, le=1000)
+    """A value at which to hold α. By default it is estimated."""
+
+    @model_validator(mode="after")
+    def _the_chance_cannot_be_negative(self) -> Self:
+        if self.mechanism == "exponential" and self.response == "normal":
+            raise ValueError("the exponential mechanism needs an outcome that is never negative: choose another")
+        if self.mechanism == "exponential" and (self.alpha or 0) < 0:
+            raise ValueError("the exponential mechanism needs an alpha of 0 or more")
+        return self
+
+
+class Copula(ResponseModel):
+    """Any outcome, joined to a probit selection equation by a copula (Marra and Wyszynski 2016)."""
+
+    family: Literal["copula"] = "copula"
+    copula: Literal["gaussian", "frank", "clayton", "gumbel", "joe"] = "gaussian"
+    """The last three allow positive dependence only, or negative when rotated by 90 or 270."""
+    rotation: Literal[0, 90, 180, 270] = 0
+    """90 flips the selection margin, 270 the outcome's and 180 both."""
+    dispersion: str = "~ 1"
+    """A one-sided formula for log σ (normal) or log k (negative_binomial and gamma)."""
+    dependence: str = "~ 1"
+    """A one-sided formula for atanh θ (gaussian), θ (frank), log θ (clayton) or log(θ − 1) (gumbel and joe)."""
+
+    @model_validator(mode="after")
+    def _options_have_an_effect(self) -> Self:
+        if self.rotation and self.copula in ("gaussian", "frank"):
+            raise ValueError(f"the {self.copula} copula allows both signs of dependence, so it takes no rotation")
+        if self.response in ("bernoulli", "binomial", "poisson") and self.dispersion.replace(" ", "") != "~1":
+            raise ValueError(f"a {self.response} response has no dispersion to model")
+        return self
 
 
 class HeckmanTwoStep(SelectionModel):
@@ -54,7 +144,10 @@ class HeckmanTwoStep(SelectionModel):
     family: Literal["heckman_two_step"] = "heckman_two_step"
 
 
-Model = Annotated[Heckman | HeckmanTwoStep, Field(discriminator="family")]
+Model = Annotated[
+    Heckman | HeckmanTwoStep | HeckmanT | HeckmanSkewNormal | HeckmanProbit | Modulated | Copula,
+    Field(discriminator="family"),
+]
 
 CovarianceKind = Literal["hessian", "opg", "robust", "cluster"]
 

@@ -82,6 +82,27 @@ class Diagnostics(Schema):
     warnings: list[FitWarning]
 
 
+class ProfilePoint(Schema):
+    value: float
+    log_likelihood: float
+
+
+class Profile(Schema):
+    """The likelihood maximised over all parameters but one.
+
+    The interval and the test are null under sampling weights or clusters, where a likelihood ratio is not χ².
+    """
+
+    parameter: str
+    points: list[ProfilePoint]
+    conf_low: float | None = None
+    """The least value that a likelihood-ratio test does not reject; null also where there is no least."""
+    conf_high: float | None = None
+    lr_statistic: float | None = None
+    """For the hypothesis that the parameter is 0, which means no selection."""
+    p_value: float | None = None
+
+
 class Timing(Schema):
     """Time spent on the fit itself."""
 
@@ -97,6 +118,8 @@ class FitResult(Schema):
     coefficients: list[Coefficient]
     derived: list[Derived]
     covariance: Covariance
+    profile: Profile | None
+    """That of α, where `modulated` estimates it."""
     diagnostics: Diagnostics
     timing: Timing
 

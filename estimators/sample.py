@@ -1,6 +1,6 @@
 """The estimation sample: which rows are kept, which of them are selected, and each equation's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from estimators.columns import Floats, Split
@@ -42,10 +42,16 @@ class Sample:
     n_dropped: int
     """Rows left out for a missing value or a zero weight. Rows outside `subset` are not counted."""
     warnings: tuple[FitWarning, ...]
+    columns: dict[str, tuple[Floats, Rows]]
+    """Any other columns asked for, each with the rows that need it."""
 
 
 def build_sample(
-    table: Table, model: SelectionModel, equations: Sequence[EquationSpec], cluster: str | None = None
+    table: Table,
+    model: SelectionModel,
+    equations: Sequence[EquationSpec],
+    cluster: str | None = None,
+    columns: Mapping[str, Rows] | None = None,
 ) -> Sample:
     """The sample for the model's selection equation and these other `equations`."""
     plans = [plan_equation(EquationSpec("selection", model.selection, "all"), True), *map(plan_equation, equations)]
@@ -59,10 +65,11 @@ def build_sample(
 
     builder = EquationBuilder(table, kept, split, weights if frequency else None)
     values = [builder.drop_incomplete_rows(plan) for plan in plans]
+    others = {name: (kept.apply_column(name, rows, split), rows) for name, rows in (columns or {}).items()}
     selected, unselected = kept.divide(split)
     built = {plan.spec.name: builder.build(plan, found) for plan, found in zip(plans, values, strict=True)}
     warnings = [*kept.warnings(), *warnings, *builder.warnings]
-    return Sample(built, selected, unselected, weights, clusters, kept.n_dropped, tuple(warnings))
+    return Sample(built, selected, unselected, weights, clusters, kept.n_dropped, tuple(warnings), others)
 
 
 def _read_selection(table: Table, plan: Plan, model: SelectionModel, kept: KeptRows) -> tuple[Split, list[FitWarning]]:

@@ -29,6 +29,13 @@ def summarise(result: FitResult) -> str:
     for value in result.derived:
         cells = [_number(value.estimate), _number(value.std_error), "", "", _number(value.conf_low)]
         lines.append(_line(f"  {value.name}", margin, [*cells, _number(value.conf_high)]))
+    if (profile := result.profile) is not None and profile.lr_statistic is not None:
+        low, high = ("unbounded" if end is None else _number(end) for end in (profile.conf_low, profile.conf_high))
+        lines += [
+            "",
+            f"{level} profile interval of {profile.parameter}: {low} to {high}",
+            f"Likelihood-ratio test of {profile.parameter} = 0: {profile.lr_statistic:.2f}, p = {profile.p_value:.3g}",
+        ]
     for warning in result.diagnostics.warnings:
         lines += [
             "",

@@ -14,7 +14,7 @@ import numpy as np
 from estimators.engine.gram import gram, group_sums, product, projection
 from estimators.engine.kernel import NO_CONSTANTS, Kernel
 from estimators.engine.passes import Problem, Stratum
-from estimators.engine.storage import ONES, SIDES, Side, Storage, count_parts
+from estimators.engine.storage import ONES, SELECTED, SIDES, Side, Storage, count_parts
 from estimators.engine.whitening import whiten
 from estimators.numerics.compiled import Floats, Integers
 from estimators.sample import Equation, Sample
@@ -117,20 +117,33 @@ class Design:
         parameters = self.layouts[equation].parameters
         return np.arange(parameters.start, parameters.stop)
 
+    def regress(self, theta: Floats, equation: str, target: Floats | float) -> None:
+        """Bring an equation's predictor as near to a target as its terms allow, on the rows of `predictor`."""
+        layout = self.layouts[equation]
+        block = self.block(equation, SIDES[layout.equation.rows][-1])
+        weights, offset = block.side.weights, block.predictor(np.zeros(layout.to_terms.shape[1]))
+        squares, products = block.cross(block, weights), block.project(weights * (target - offset))
+        theta[layout.parameters] = np.linalg.lstsq(squares, products)[0]
+
     def set_constant(self, theta: Floats, equation: str, value: float) -> None:
-        """Bring an equation's predictor as near to a constant as its terms allow."""
         layout = self.layouts[equation]
         if layout.has_intercept and layout.equation.offset is None:
             theta[layout.parameters] = 0.0
             theta[layout.parameters.start] = value / layout.unit
-        elif layout.to_terms.size:
-            block = self.block(equation, SIDES[layout.equation.rows][-1])
-            weights, offset = block.side.weights, block.predictor(np.zeros(layout.to_terms.shape[1]))
-            squares, target = block.cross(block, weights), block.project(weights * (value - offset))
-            theta[layout.parameters] = np.linalg.lstsq(squares, target)[0]
+        else:
+            self.regress(theta, equation, value)
 
-    def problem(self, terms: tuple[Term, Term], constants: Floats = NO_CONSTANTS) -> Problem:
-        unselected, selected = (self._stratum(side, term) for side, term in zip(self.sides, terms, strict=True))
+    def shift(self, theta: Floats, equation: str, change: float) -> None:
+        layout = self.layouts[equation]
+        if layout.has_intercept:
+            theta[layout.parameters.start] += change / layout.unit
+        else:
+            self.regress(theta, equation, self.predictor(theta, equation) + change)
+
+    def problem(self, terms: tuple[Term | None, Term], constants: Floats = NO_CONSTANTS) -> Problem:
+        """Without a term for them, the unselected rows are left out."""
+        selected = self._stratum(self.sides[SELECTED], terms[SELECTED])
+        unselected = selected._replace(rows=0) if terms[0] is None else self._stratum(self.sides[0], terms[0])
         return Problem((unselected, selected), self.basis, self.origin, constants, count_parts(self.rows), self.threads)
 
     def _stratum(self, side: Side, term: Term) -> Stratum:

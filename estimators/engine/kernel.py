@@ -72,11 +72,14 @@ class Kernel:
     def address(self) -> int:
         return int(self._compiled.address)
 
-    def apply(self, predictors: Any, responses: Any = (), constants: Floats = NO_CONSTANTS) -> Floats:
+    def apply(
+        self, predictors: Any, responses: Any = (), constants: Floats = NO_CONSTANTS, derivatives: bool = True
+    ) -> Floats:
         """Lines of the value, the first derivatives and the second, for columns of predictors and responses."""
         inputs = np.array(np.broadcast_arrays(*map(np.atleast_1d, (*predictors, *responses))), float)
         sources = np.r_[np.arange(len(predictors)), RESPONSE + np.arange(len(responses))]
-        return _apply(self.address, inputs, sources, constants, np.array([*_result_lines(len(predictors)).values()]))
+        lines = _result_lines(len(predictors) if derivatives else 0)
+        return _apply(self.address, inputs, sources, constants, np.array([*lines.values()]))
 
 
 def _result_lines(count: int) -> dict[Key, int]:

@@ -17,6 +17,8 @@ MAX_ITERATIONS = 300
 # takes without another pass.
 TOLERANCE = 1e-11
 FLAT = 1e-7  # information per row below which the data say nothing about a direction
+# Where curvature has grown this much, as when a variance collapses, rounding swamps every other direction.
+_MAX_SHARPENING = 1e11
 
 
 class Ascent(NamedTuple):
@@ -148,6 +150,14 @@ def line_search(problem: Problem, point: Point, step: Floats, reach: float) -> t
     return point, 0.0
 
 
+@inlined
+def _largest_curvature(point: Point) -> float:
+    largest = 0.0
+    for k in range(len(point.theta)):
+        largest = max(largest, abs(point.hessian[k, k]))
+    return largest
+
+
 @compiled_with_gil
 def climb(problem: Problem, theta: Floats, free: Integers, edges: Floats, tolerance: float) -> Ascent:
     """Maximise over the free parameters, giving up when one of them passes its edge (a line of lows, one of highs)."""
@@ -155,6 +165,7 @@ def climb(problem: Problem, theta: Floats, free: Integers, edges: Floats, tolera
     step = np.zeros(len(theta))
     if not np.isfinite(point.value):
         return Ascent(point, step, 0, STALLED)
+    sharpest = _MAX_SHARPENING * max(rows, _largest_curvature(point))
     for iteration in range(MAX_ITERATIONS):
         step, upward = solve(point.hessian, free, point.gradient, rows)
         decrement = dot(point.gradient, step)
@@ -168,6 +179,6 @@ def climb(problem: Problem, theta: Floats, free: Integers, edges: Floats, tolera
             if (point.theta[k] < edges[0, k] and step[k] < 0) or (point.theta[k] > edges[1, k] and step[k] > 0):
                 return Ascent(point, step, iteration, PASSED_EDGE)
         point, reach = line_search(problem, point, step, reach)
-        if reach == 0:
+        if reach == 0 or _largest_curvature(point) > sharpest:
             return Ascent(point, step, iteration, STALLED)
     return Ascent(point, step, MAX_ITERATIONS, STALLED)

@@ -1,5 +1,6 @@
 """What a family supplies."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -12,10 +13,11 @@ from estimators.engine.kernel import NO_CONSTANTS
 from estimators.engine.passes import Problem
 from estimators.engine.peaks import Axis
 from estimators.engine.storage import SELECTED, Storage
+from estimators.errors import FitError
 from estimators.models import LikelihoodModel, SelectionModel
 from estimators.numerics.compiled import Floats
 from estimators.results import FitWarning
-from estimators.sample import EquationSpec, Sample
+from estimators.sample import EquationSpec, Rows, Sample
 
 AnyModel = TypeVar("AnyModel", bound=SelectionModel)
 AnyLikelihoodModel = TypeVar("AnyLikelihoodModel", bound=LikelihoodModel)
@@ -30,6 +32,11 @@ class Natural(NamedTuple):
     name: str
     equations: tuple[str, ...]
     value: Callable[..., float]
+
+
+def exponential(x: float) -> float:
+    """Infinite where `math.exp` would raise, as at the end of a very wide interval."""
+    return math.inf if x > 709 else math.exp(x)
 
 
 class Moments(NamedTuple):
@@ -61,6 +68,10 @@ class Family(ABC, Generic[AnyModel]):
         """Those after the selection equation, in the order reported."""
         return [EquationSpec("outcome", self.model.outcome, "selected", "selected")]
 
+    def columns(self) -> dict[str, Rows]:
+        """Any numeric columns that it reads beside its formulas', with the rows that need each."""
+        return {}
+
     def responses(self, sample: Sample) -> tuple[list[Floats], list[Floats]]:
         """The columns that the unselected and the selected rows' kernels read. Refuses an unsuitable outcome."""
         return [], [outcome_of(sample)]
@@ -82,10 +93,15 @@ class LikelihoodFamily(Family[AnyLikelihoodModel]):
     """The likelihood of an unselected row, and of a selected one."""
     axes: Sequence[Axis]
     naturals: Sequence[Natural]
-    constants = NO_CONSTANTS
-    """Passed to the kernels as they are."""
+    profiled: Axis | None = None
+    """The axis whose profile likelihood the result includes."""
     scan_rows = 8192
     """The size of the first subsample on which large data are searched."""
+
+    @property
+    def constants(self) -> Floats:
+        """Passed to the kernels as they are."""
+        return NO_CONSTANTS
 
     def problem(self, design: Design) -> Problem:
         return design.problem(self.terms, self.constants)
@@ -99,6 +115,16 @@ def outcome_of(sample: Sample) -> Floats:
     outcome = sample.equations["outcome"].response
     assert outcome is not None
     return outcome
+
+
+def refuse_perfect_fit(design: Design, sigma: float) -> None:
+    layout = design.layouts["outcome"]
+    if sigma < 1e-9 * layout.unit:
+        raise FitError(
+            "perfect_fit",
+            f"The outcome equation reproduces '{layout.equation.response_label}' exactly, so there is no error to "
+            "model. Remove the term that is the response in another form.",
+        )
 
 
 class TwoStepEstimate(NamedTuple):

@@ -9,21 +9,21 @@ import math
 from estimators.engine.design import Design, Term
 from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, response
 from estimators.engine.peaks import Axis, both_signs
-from estimators.families.base import LikelihoodFamily, Natural
+from estimators.families.base import LikelihoodFamily, Natural, exponential
 from estimators.families.gaussian import gaussian_draw, gaussian_moments
 from estimators.families.probit import UNSELECTED_PROBIT, fit_probit
 from estimators.families.two_step import second_step
-from estimators.models import Heckman
+from estimators.models import Heckman, LocationScaleModel
 from estimators.numerics.compiled import Floats, inlined
 from estimators.numerics.jet import Jet
 from estimators.numerics.smooth import cosh_sinh, exp, log_normal_cdf, log_normal_pdf
-from estimators.sample import EquationSpec
+from estimators.sample import EquationSpec, Rows
 
 _STOPS = 0.35, 0.7, 1.1, 1.5, 1.95, 2.45, 3.0, 3.6, 4.3, 5.0
 CORRELATION = Axis("correlation", edges=(-10, 10), far=(-6, 6), stops=both_signs(_STOPS), core=(-1.1, 1.1))
-SIGMA = Natural("sigma", ("dispersion",), math.exp)
+SIGMA = Natural("sigma", ("dispersion",), exponential)
 RHO = Natural("rho", ("correlation",), math.tanh)
-LAMBDA = Natural("lambda", ("dispersion", "correlation"), lambda log_sigma, a: math.exp(log_sigma) * math.tanh(a))
+LAMBDA = Natural("lambda", ("dispersion", "correlation"), lambda log_sigma, a: exponential(log_sigma) * math.tanh(a))
 
 
 @inlined
@@ -41,12 +41,20 @@ def _selected(tile: Tile, rows: int, _: Constants) -> None:
         put(tile, i, 4, log_selected(m, z, a) - log_sigma)
 
 
-def two_step_start(design: Design) -> Floats:
+def error_equations(model: LocationScaleModel, correlation_rows: Rows = "selected") -> list[EquationSpec]:
+    return [
+        EquationSpec("dispersion", model.dispersion, "selected"),
+        EquationSpec("correlation", model.correlation, correlation_rows),
+    ]
+
+
+def two_step_start(design: Design, scale: float = 1.0) -> Floats:
+    """`scale` is σ over the outcome error's standard deviation."""
     theta = fit_probit(design).theta
     step = second_step(design, theta)
     sigma = step.sigma
     theta[design.layouts["outcome"].parameters] = step.coefficients[:-1]
-    design.set_constant(theta, "dispersion", math.log(sigma))
+    design.set_constant(theta, "dispersion", math.log(scale * sigma))
     design.set_constant(theta, "correlation", math.atanh(min(0.99, max(-0.99, step.b / sigma))))
     return theta
 
@@ -59,11 +67,7 @@ class GeneralizedHeckman(LikelihoodFamily[Heckman]):
     draw = staticmethod(gaussian_draw)
 
     def equations(self) -> list[EquationSpec]:
-        return [
-            *super().equations(),
-            EquationSpec("dispersion", self.model.dispersion, "selected"),
-            EquationSpec("correlation", self.model.correlation, "selected"),
-        ]
+        return [*super().equations(), *error_equations(self.model)]
 
     def starts(self, design: Design) -> list[Floats]:
         return [two_step_start(design)]

@@ -4,12 +4,22 @@ from typing import Any
 
 from estimators import models
 from estimators.families.base import Family
+from estimators.families.bivariate_probit import BivariateProbit
+from estimators.families.copula import CopulaFamily
 from estimators.families.heckman import GeneralizedHeckman
+from estimators.families.modulated import Modulation
+from estimators.families.skew_normal import SkewNormal
+from estimators.families.student import Student
 from estimators.families.two_step import TwoStep
 
 FAMILIES: dict[type[models.SelectionModel], type[Family[Any]]] = {
     models.Heckman: GeneralizedHeckman,
     models.HeckmanTwoStep: TwoStep,
+    models.HeckmanT: Student,
+    models.HeckmanSkewNormal: SkewNormal,
+    models.HeckmanProbit: BivariateProbit,
+    models.Modulated: Modulation,
+    models.Copula: CopulaFamily,
 }
 
 

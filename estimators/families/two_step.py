@@ -18,7 +18,7 @@ from estimators.engine.design import Block, Design
 from estimators.engine.newton import invert_information
 from estimators.engine.storage import SELECTED
 from estimators.errors import FitError
-from estimators.families.base import TwoStepEstimate, TwoStepFamily
+from estimators.families.base import TwoStepEstimate, TwoStepFamily, refuse_perfect_fit
 from estimators.families.gaussian import gaussian_draw, gaussian_moments
 from estimators.families.probit import fit_probit, probit_problem
 from estimators.models import HeckmanTwoStep
@@ -68,12 +68,7 @@ def second_step(design: Design, theta: Floats) -> SecondStep:
     step = SecondStep(
         regressors, delta, coefficients, side.response() - regressors.predictor(coefficients), inverse, identified
     )
-    if step.sigma < 1e-9 * layout.unit:
-        raise FitError(
-            "perfect_fit",
-            f"The outcome equation reproduces '{layout.equation.response_label}' exactly, so there is no error to model. "
-            "Remove the term that is the response in another form.",
-        )
+    refuse_perfect_fit(design, step.sigma)
     return step
 
 

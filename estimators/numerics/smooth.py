@@ -70,3 +70,11 @@ def log_normal_pdf(z: Jet) -> Jet:
 def log_normal_cdf(t: Jet) -> Jet:
     result, mills, delta = log_cdf_terms(value(t))
     return chain(t, result, mills, -delta)
+
+
+@inlined
+def asinh(x: Jet) -> Jet:
+    size = abs(value(x))
+    root = math.sqrt(1 + size * size)
+    result = elementary.log1p(size + size * size / (1 + root))
+    return chain(x, result if value(x) > 0 else -result, 1 / root, -value(x) / root**3)

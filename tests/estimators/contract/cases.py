@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -25,6 +27,8 @@ class Case:
     """Predictors and an outcome at which to compare derivatives."""
     rescales: bool = True
     """Whether a change of the outcome's units only rescales the fit."""
+    digits: int = 40
+    """The precision that its oracle needs at those points."""
 
     @property
     def model(self):
@@ -65,11 +69,12 @@ CLASSIC = BASE | {"dispersion": constant(0.3), "correlation": constant(0.55)}
 GENERALIZED = BASE | {"dispersion": sloped(-0.2, 0.3), "correlation": sloped(0.4, 0.3)}
 
 
-def latent_points(*rows):
-    return [(dict(zip(CLASSIC, row[:-1], strict=True)), row[-1]) for row in rows]
+def points(names, *rows):
+    return [(dict(zip(names, row[:-1], strict=True)), row[-1]) for row in rows]
 
 
-NORMAL_POINTS = latent_points(
+NORMAL_POINTS = points(
+    CLASSIC,
     (0.3, 1.0, -0.2, 0.5, 1.7),
     (-1.2, 0.0, 0.8, -1.5, -2.0),
     (0.0, 0.0, 0.0, 0.0, 0.0),
@@ -79,9 +84,104 @@ NORMAL_POINTS = latent_points(
     (-3000.0, 0.0, 1.0, 2.0, 5.0),
     (2.0, 0.0, 0.0, -20.0, 1.0),
 )
+STUDENT_POINTS = points(
+    [*CLASSIC, "shape"],
+    (0.3, 1.0, -0.2, 0.5, 1.6, 1.7),
+    (-1.2, 0.0, 0.8, -1.5, -0.5, -2.0),
+    (60.0, 0.0, -2.0, -4.0, 3.0, 500.0),
+    (-30.0, 0.0, 0.0, 0.7, 7.0, -3.0),
+    (2.0, 0.0, 0.0, 0.3, 11.0, 1.0),
+)
+SKEW_POINTS = points(
+    [*CLASSIC, "shape"],
+    (0.3, 1.0, -0.2, 0.5, -1.6, 1.7),
+    (-1.2, 0.0, 0.8, -1.5, 0.0, -2.0),
+    (9.0, 0.0, 0.0, 1.2, 3.0, -30.0),
+    (40.0, 0.0, 0.0, -0.7, 2.0, 3.0),
+)
+PROBIT_POINTS = points(
+    ["selection", "outcome", "correlation"],
+    (0.3, -0.5, 0.6, 1),
+    (1.2, 0.4, 1.5, 0),
+    (-9.0, 7.0, 0.8, 0),
+    (-40.0, -30.0, 0.4, 1),
+)
 
+# For each response: its options and dispersion, then (η, d, y) at an ordinary point, at an end, and far in a tail.
+RESPONSES = {
+    "logit": ({"response": "bernoulli"}, None, [(0.4, 0, 1), (-1.0, 0, 0), (-14.0, 0, 1)]),
+    "probit": ({"response": "bernoulli", "link": "probit"}, None, [(0.4, 0, 0), (-1.0, 0, 1), (6.0, 0, 0)]),
+    "binomial": ({"response": "binomial", "trials": "m"}, None, [(0.4, 0, 3), (-1.0, 0, 7), (5.0, 0, 0)]),
+    "binomial_probit": ({"response": "binomial", "trials": "m", "link": "probit"}, None, [(0.4, 0, 3), (2.0, 0, 1)]),
+    "poisson": ({"response": "poisson"}, None, [(0.9, 0, 3), (-1.0, 0, 0), (4.0, 0, 130)]),
+    "negative_binomial": ({"response": "negative_binomial"}, 0.8, [(0.9, 0.5, 3), (-1.0, -0.9, 0), (1.0, 3.0, 45)]),
+    "gamma": ({"response": "gamma"}, 0.8, [(0.9, 0.5, 3.0), (0.0, -0.1, 1e-9), (0.0, 2.0, 9.0)]),
+    "normal": ({"response": "normal"}, 0.3, [(0.9, 0.5, 3.0), (0.0, 0.0, -11.0), (0.0, -1.0, 4.0)]),
+}
+
+
+def response_case(name, response, options, truth, oracle, others):
+    """`others` gives the selection predictor and the last equation's at each of the response's points."""
+    fields, dispersion, rows = RESPONSES[response]
+    options = options | fields
+    (last,) = truth
+    at = [(m, eta, d, z, 7, y) for (m, z), (eta, d, y) in zip(others, rows, strict=False)]
+    equations = BASE | ({} if dispersion is None else {"dispersion": constant(dispersion)}) | truth
+    names = ["selection", "outcome", "dispersion", last, "trials"]
+    # A bivariate normal integral is too slow in the precision that the other copulas' cancellation calls for.
+    digits = 240 if options.get("copula", "gaussian") != "gaussian" else 60
+    return Case(name, options, equations, partial(oracle, options), points(names, *at), response == "normal", digits)
+
+
+def modulated_cases():
+    for response, mechanism in product(RESPONSES, ["probit", "cloglog", "logit", "exponential"]):
+        if (response, mechanism) != ("normal", "exponential"):
+            options = {"family": "modulated", "mechanism": mechanism}
+            others = (
+                [(0.3, 0.7), (-1.0, 0.0), (-6.0, 2.0)]
+                if mechanism == "exponential"
+                else [(0.3, 0.7), (2.5, -0.6), (-5.0, -1.2)]
+            )
+            truth = {"alpha": constant(0.5 if mechanism == "exponential" else -0.6)}
+            yield response_case(f"{mechanism}-{response}", response, options, truth, oracles.modulated, others)
+
+
+def copula_cases():
+    rotated = product(["clayton", "gumbel", "joe"], [0, 90, 180, 270])
+    for response, (copula, rotation) in product(RESPONSES, [("gaussian", 0), ("frank", 0), *rotated]):
+        options = {"family": "copula", "copula": copula, "rotation": rotation}
+        others = {
+            "gaussian": [(0.3, 0.5), (1.5, -0.4), (-2.0, 0.3)],
+            "frank": [(0.3, 4.0), (1.5, 1e-7), (-4.0, -15.0)],
+        }.get(copula, [(0.3, 0.2), (1.5, -11.0), (-3.0, 0.6)])
+        truth = {"dependence": constant({"gaussian": -0.5, "frank": 4.0}.get(copula, 0.0))}
+        yield response_case(f"{copula}{rotation or ''}-{response}", response, options, truth, oracles.copula, others)
+
+
+STUDENT, SKEW = {"shape": constant(1.5)}, {"shape": constant(-2.5)}
 CASES = [
-    Case("heckman", {"family": "heckman"}, CLASSIC, oracles.heckman, NORMAL_POINTS),
+    Case("heckman", {"family": "heckman"}, CLASSIC, oracles.heckman, NORMAL_POINTS, digits=60),
     Case("generalized", {"family": "heckman"}, GENERALIZED),
     Case("two_step", {"family": "heckman_two_step"}, CLASSIC),
+    Case("t", {"family": "heckman_t"}, CLASSIC | STUDENT, oracles.student, STUDENT_POINTS),
+    Case("generalized_t", {"family": "heckman_t"}, GENERALIZED | STUDENT),
+    Case("skew", {"family": "heckman_skew_normal"}, CLASSIC | SKEW, oracles.skew_normal, SKEW_POINTS),
+    Case("generalized_skew", {"family": "heckman_skew_normal"}, GENERALIZED | SKEW),
+    Case(
+        "probit",
+        {"family": "heckman_probit"},
+        BASE | {"correlation": constant(0.5)},
+        oracles.probit,
+        PROBIT_POINTS,
+        False,
+    ),
+    Case("generalized_probit", {"family": "heckman_probit"}, BASE | {"correlation": sloped(0.4, 0.3)}, rescales=False),
+    *modulated_cases(),
+    *copula_cases(),
+    Case(
+        "generalized_copula",
+        {"family": "copula", "copula": "gumbel", "rotation": 90, "response": "negative_binomial"},
+        BASE | {"dispersion": sloped(0.8, 0.3), "dependence": sloped(0.0, 0.4)},
+        rescales=False,
+    ),
 ]

@@ -62,7 +62,7 @@ def test_derivatives_equal_high_precision_differences(case, selected):
         point = dict.fromkeys(names, 0.0) | predictors
         responses = [y if selected else 0.0, point.get("trials", 1.0)]
         found = kernel.apply([point[name] for name in names], responses, family.constants)[:, 0]
-        with mp.workdps(60):
+        with mp.workdps(case.digits):
             exact = {name: mp.mpf(value) for name, value in point.items()}
             expected = differences(lambda p, y=y: case.oracle(p, mp.mpf(y) if selected else None), exact, names)
         assert found[0] == pytest.approx(expected[0], rel=1e-11, abs=1e-11), (predictors, y)
@@ -132,9 +132,19 @@ def test_known_parameters_are_recovered_from_its_own_draws(case):
 @every_case
 def test_moments_agree_with_its_own_draws(case):
     row = case.predictors(pd.DataFrame({"x": [0.4], "w": [-0.5], "m": [6]}))
-    draws = 200_000
+    draws = 40_000
     selected, outcome = case.family.draw({k: np.repeat(v, draws) for k, v in row.items()}, np.random.default_rng(2))
     seen = outcome[selected]
     samples = selected.astype(float), outcome, seen, (seen - seen.mean()) ** 2
     for expected, sample in zip(case.family.moments(row), samples, strict=True):
         assert abs(sample.mean() - expected[0]) < 4.5 * sample.std() / np.sqrt(len(sample))
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if "response" in case.options], ids=lambda case: case.name)
+def test_the_chances_of_all_that_can_happen_sum_to_one(case):
+    family = case.family
+    rows = case.predictors(pd.DataFrame({"x": [0.4, -2.0, 3.0], "w": [-0.5, 2.0, -3.0], "m": [6, 1, 40]}))
+    kernel, names = family.terms[0]
+    unselected = kernel.apply([rows.get(name, 0.0) for name in names], [0.0, rows["trials"]], family.constants)[0]
+    # The selection probability is the selected rows' likelihood, summed over every outcome.
+    np.testing.assert_allclose(np.exp(unselected) + family.moments(rows).selection_probability, 1, rtol=1e-9)

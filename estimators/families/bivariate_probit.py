@@ -1,0 +1,82 @@
+"""The probit with sample selection (Van de Ven and Van Praag 1981).
+
+y is 1 when η + e > 0, and e has correlation ρ = tanh a with the selection error. An unselected row adds log Φ(−m), and
+a selected one log Φ₂(m, qη; qρ), with q = 2y − 1.
+"""
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr
+
+from estimators.engine.design import Design, Term
+from estimators.engine.kernel import (
+    Constants,
+    Kernel,
+    Tile,
+    call_kernel,
+    feed,
+    outcome,
+    predictors,
+    put,
+    response,
+    spare,
+)
+from estimators.families.base import Draw, LikelihoodFamily, Moments, Predictors
+from estimators.families.gaussian import gaussian_draw
+from estimators.families.heckman import CORRELATION, RHO
+from estimators.families.parts.binormal import ORTHANT
+from estimators.families.parts.discrete import Bernoulli
+from estimators.families.probit import UNSELECTED_PROBIT
+from estimators.models import HeckmanProbit
+from estimators.numerics.compiled import Floats, inlined
+from estimators.numerics.jet import Jet
+from estimators.sample import EquationSpec, Sample
+
+_RESPONSE = Bernoulli("probit")
+
+
+@inlined
+def _orthant_inputs(tile: Tile, i: int) -> tuple[Jet, Jet, Jet]:
+    m, eta, a = predictors(tile, i, 3)
+    q = 2 * response(tile, i, 0) - 1
+    return m, q * eta, q * a
+
+
+@Kernel
+def _selected(tile: Tile, rows: int, constants: Constants) -> None:
+    orthant = spare(tile, 1)
+    for i in range(rows):
+        feed(orthant, i, _orthant_inputs(tile, i), ())
+    call_kernel(constants[0], orthant, rows, constants)
+    for i in range(rows):
+        put(tile, i, 3, outcome(orthant, i, _orthant_inputs(tile, i)))
+
+
+class BivariateProbit(LikelihoodFamily[HeckmanProbit]):
+    terms = UNSELECTED_PROBIT, Term(_selected, ("selection", "outcome", "correlation"))
+    axes = (CORRELATION,)
+    naturals = (RHO,)
+    outcome_has_units = False
+
+    @property
+    def constants(self) -> Floats:
+        return np.array([ORTHANT.address], float)
+
+    def equations(self) -> list[EquationSpec]:
+        return [*super().equations(), EquationSpec("correlation", self.model.correlation, "selected")]
+
+    def responses(self, sample: Sample) -> tuple[list[Floats], list[Floats]]:
+        return [], _RESPONSE.read(sample)
+
+    def starts(self, design: Design) -> list[Floats]:
+        theta = _RESPONSE.fit_apart(design)
+        design.set_constant(theta, "correlation", 0.0)
+        return [theta]
+
+    def moments(self, predictors: Predictors) -> Moments:
+        m, eta = predictors["selection"], predictors["outcome"]
+        mean = np.exp(ORTHANT.apply([m, eta, predictors["correlation"]])[0] - log_ndtr(m))
+        return Moments(ndtr(m), ndtr(eta), mean, mean * (1 - mean))
+
+    def draw(self, predictors: Predictors, random: np.random.Generator) -> Draw:
+        selected, latent = gaussian_draw({**predictors, "dispersion": np.zeros(1)}, random)
+        return Draw(selected, (latent > 0).astype(float))

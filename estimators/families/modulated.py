@@ -1,0 +1,109 @@
+"""Selection by modulation (Azzalini, Kim and Kim 2019).
+
+An outcome with density f is seen with chance G(y), which rises or falls with u = αr, r being y standardised. A selected
+row adds log f(y) + log G(y), and an unselected one log E(1 − G(Y)). α = 0 means no selection.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from estimators.engine.design import Design, Term
+from estimators.engine.kernel import Constants, Kernel, Tile, put
+from estimators.engine.peaks import Axis, Limit, both_signs
+from estimators.families.base import Draw, Natural, Predictors
+from estimators.families.parts import unseen
+from estimators.families.parts.mechanisms import MECHANISMS, SEEN
+from estimators.families.parts.response import PROBIT_LINK
+from estimators.families.parts.unseen import QUADRATURES, fill_parts, log_joint
+from estimators.families.with_response import ResponseFamily
+from estimators.models import Modulated
+from estimators.numerics.compiled import Floats
+from estimators.sample import EquationSpec, Rows
+
+_STOPS = 0.12, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0
+_ANY_ALPHA = Axis("alpha", edges=(-150, 150), far=(-2, 2), stops=both_signs(_STOPS), core=(-2, 2))
+_POSITIVE_ALPHA = Axis(
+    "alpha",
+    edges=(0, 150),
+    far=(1e-6, 2),
+    stops=np.array([0.01, *_STOPS]),
+    core=(0, 2),
+    limit=Limit(-1, 0.0, "the one without selection", attained=True),
+)
+
+
+@Kernel
+def _selected(tile: Tile, rows: int, constants: Constants) -> None:
+    fill_parts(tile, rows, constants, 1, math.nan, SEEN)
+    for i in range(rows):
+        put(tile, i, 4, log_joint(tile, i, constants, 1, i))
+
+
+class Modulation(ResponseFamily[Modulated]):
+    trials_rows: Rows = "all"
+    scan_rows = 4096
+
+    def __init__(self, model: Modulated) -> None:
+        super().__init__(model)
+        alpha = [] if model.alpha is not None else [_POSITIVE_ALPHA if model.mechanism == "exponential" else _ANY_ALPHA]
+        self.axes = [*alpha, *self.response.axes]
+        self.profiled = alpha[0] if alpha else None
+        self.naturals = [*([Natural("alpha", ("alpha",), float)] if alpha else []), *self.response.naturals]
+        # A continuous outcome's r does not depend on its mean, so unselected rows need none of its covariates.
+        names = "selection", "outcome", "dispersion", "alpha"
+        unselected = names if self.response.discrete else ("selection", "", "dispersion", "alpha")
+        self.terms = Term(self._unselected_kernel(), unselected), Term(_selected, names)
+
+    def _unselected_kernel(self) -> Kernel:
+        response, mechanism = self.model.response, self.model.mechanism
+        if mechanism == "exponential":
+            return unseen.EXPONENTIAL
+        if (response, mechanism) == ("normal", "probit"):
+            return unseen.NORMAL_PROBIT
+        if response in QUADRATURES:
+            return QUADRATURES[response][0]
+        return unseen.BINARY if response == "bernoulli" else unseen.COUNTS
+
+    @cached_property
+    def constants(self) -> Floats:
+        model, response = self.model, self.response
+        _, weight, ratio = QUADRATURES.get(model.response, (None, response.log_density, response.ratio))
+        constants = {
+            PROBIT_LINK: response.probit,
+            unseen.HELD_ALPHA: model.alpha or 0.0,
+            unseen.MECHANISM: MECHANISMS[model.mechanism].address,
+            unseen.LOG_DENSITY: response.log_density.address,
+            unseen.RATIO: response.ratio.address,
+            unseen.NODE_WEIGHT: weight.address,
+            unseen.NODE_RATIO: ratio.address,
+            unseen.LOG_LAPLACE: response.log_laplace.address if model.mechanism == "exponential" else 0,
+            unseen.HAS_TRIALS: model.trials is not None,
+            unseen.HAS_SIZE: model.response == "negative_binomial",
+        }
+        return np.array([constants[place] for place in range(len(constants))], float)
+
+    def equations(self) -> list[EquationSpec]:
+        return [
+            EquationSpec("outcome", self.model.outcome, "all" if self.response.discrete else "selected", "selected"),
+            *([EquationSpec("dispersion", "~ 1", "all")] if self.response.naturals else []),
+            *([EquationSpec("alpha", "~ 1", "all")] if self.model.alpha is None else []),
+        ]
+
+    def starts(self, design: Design) -> list[Floats]:
+        """At α = 0 the model is two separate regressions."""
+        theta = self.response.fit_apart(design)
+        if self.model.mechanism == "exponential" and self.model.alpha is None:
+            design.set_constant(theta, "alpha", 0.05)
+        return [theta]
+
+    def draw(self, predictors: Predictors, random: np.random.Generator) -> Draw:
+        y = self.response.distribution(predictors).rvs(len(predictors["outcome"]), random_state=random).astype(float)
+        at = [predictors["outcome"], predictors.get("dispersion", 0.0)]
+        r = self.response.ratio.apply(at, [y, self.response.trials_in(predictors)], self.constants, derivatives=False)[
+            0
+        ]
+        u = r * (predictors["alpha"] if self.model.alpha is None else self.model.alpha)
+        log_chance = MECHANISMS[self.model.mechanism].apply([predictors["selection"], u], [SEEN], derivatives=False)[0]
+        return Draw(random.random(len(y)) < np.exp(log_chance), y)

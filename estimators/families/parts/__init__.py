@@ -1,0 +1,1 @@
+"""Responses, selection mechanisms and copulas: the interchangeable kernels of `modulated` and `copula`."""

@@ -1,0 +1,154 @@
+"""The distribution of an outcome, given its predictor η and, where it has one, its log dispersion d."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import ndtr
+from scipy.stats import norm
+
+from estimators.engine.design import Design, Term
+from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, response
+from estimators.engine.peaks import Axis, Climber
+from estimators.engine.storage import SELECTED
+from estimators.errors import FitError
+from estimators.families.base import Moments, Natural, Predictors, outcome_of
+from estimators.families.probit import fit_probit
+from estimators.numerics.compiled import Floats, Integers
+from estimators.numerics.smooth import exp
+from estimators.sample import Sample, describe_rows
+
+PROBIT_LINK = 0
+"""The place, among any family's constants, of the one constant that a response's kernels read."""
+OPEN_END = 1e8
+"""The normal score of a probability of 1."""
+
+_NEGLIGIBLE = 1e-15
+_SCORE_STEP = 0.04
+_NODES_AT_ONCE = 500_000
+
+
+@Kernel
+def RATIO_TO_EXP(tile: Tile, rows: int, _: Constants) -> None:
+    """y/μ under a log link."""
+    for i in range(rows):
+        put(tile, i, 2, response(tile, i, 0) * exp(-predictors(tile, i, 1)[0]))
+
+
+class Response(ABC):
+    """Each kernel is a function of (η, d), and reads y and the number of trials as its responses."""
+
+    name: ClassVar[str]
+    discrete: ClassVar[bool]
+    log_density: ClassVar[Kernel]
+    score: ClassVar[Kernel]
+    """Φ⁻¹(F(y))."""
+    ratio: ClassVar[Kernel]
+    """The standardised outcome r on which a mechanism acts: y/μ, unless stated."""
+    log_laplace: ClassVar[Kernel]
+    """log E exp(−αr), a function of (η, d, α)."""
+    naturals: ClassVar[tuple[Natural, ...]] = ()
+    """Empty unless it has a dispersion."""
+    axes: ClassVar[tuple[Axis, ...]] = ()
+    suits: ClassVar[str]
+    """The values that it takes, in words."""
+
+    def __init__(self, link: str | None = None, trials: str | int | None = None) -> None:
+        self.probit, self.trials = link == "probit", trials
+
+    @abstractmethod
+    def distribution(self, predictors: Predictors) -> Any:
+        """One of scipy's, with a row's parameters in each place."""
+
+    @abstractmethod
+    def is_possible(self, y: Floats, trials: Floats) -> np.ndarray: ...
+
+    @abstractmethod
+    def crude_start(self, design: Design, theta: Floats) -> None:
+        """Set the outcome's predictor, and any dispersion, to constants that suit the data."""
+
+    def read(self, sample: Sample) -> list[Floats]:
+        """The outcome and any trials, once the outcome is seen to suit this response."""
+        columns = [outcome_of(sample), *self.read_trials(sample)]
+        y = columns[0][sample.selected]
+        wrong = sample.selected[~self.is_possible(y, columns[-1][sample.selected] if columns[1:] else y)]
+        if len(wrong):
+            raise FitError(
+                "invalid_outcome",
+                f"A {self.name} outcome must be {self.suits}, but '{sample.equations['outcome'].response_label}' is "
+                f"not on {describe_rows(wrong)}; the first holds {columns[0][wrong[0]]:g}. Recode it, or choose "
+                "another model.",
+            )
+        return columns
+
+    def read_trials(self, sample: Sample) -> list[Floats]:
+        return []
+
+    def trials_in(self, predictors: Predictors) -> Floats | float:
+        """Where they come from a column, the predictors hold it as `trials`."""
+        return predictors["trials"] if isinstance(self.trials, str) else self.trials or 1.0
+
+    def fit_apart(self, design: Design) -> Floats:
+        """The selection probit and the outcome's own regression, as if they were independent."""
+        theta = fit_probit(design).theta
+        self.crude_start(design, theta)
+        own = np.concatenate([design.indices(name) for name in ("outcome", "dispersion") if name in design.layouts])
+        problem = design.problem(
+            (None, Term(self.log_density, ("outcome", "dispersion"))), np.array([self.probit], float)
+        )
+        # A limit is no place to start from, so the climb stops well short of one.
+        axes = [axis._replace(edges=(axis.edges[0], 3.0), limit=None) for axis in self.axes]
+        return Climber(design, problem, own, axes).ascend(theta, own, 1e-5).point.theta
+
+    def quantiles(self, predictors: Predictors, scores: Floats) -> Floats:
+        """The outcomes that have these normal scores, each found from its smaller tail."""
+        outcomes = np.empty(len(scores))
+        for side, upper in ((scores <= 0, False), (scores > 0, True)):
+            part = self.distribution({name: values[side] for name, values in predictors.items()})
+            outcomes[side] = (part.isf if upper else part.ppf)(ndtr(-np.abs(scores[side])))
+        return outcomes
+
+    def moments(self, predictors: Predictors, selected: Term, constants: Floats) -> Moments:
+        """By summing, or integrating, the likelihood of a selected row over every outcome that it could have."""
+        mean = np.asarray(self.distribution(predictors).mean(), float)
+        sums = np.zeros((3, len(mean)))
+        for rows, y, log_weights in self._nodes(predictors):
+            at = [predictors[name][rows] if name in predictors else 0.0 for name in selected.predictors]
+            trials = np.broadcast_to(self.trials_in(predictors), mean.shape)[rows]
+            mass = np.exp(selected.kernel.apply(at, [y, trials], constants, derivatives=False)[0] + log_weights)
+            for power in range(3):
+                sums[power] += np.bincount(rows, mass * (y - mean[rows]) ** power, len(mean))
+        chance, first, second = sums
+        return Moments(chance, mean, mean + first / chance, second / chance - (first / chance) ** 2)
+
+    def _nodes(self, predictors: Predictors) -> Iterator[tuple[Integers, Floats, Floats | float]]:
+        """Rows, outcomes and log weights, a bounded number at a time."""
+        grid, count = np.arange(-8, 8, _SCORE_STEP), len(predictors["outcome"])
+        if self.discrete:
+            whole = self.distribution(predictors)
+            lowest = np.maximum(whole.ppf(_NEGLIGIBLE), 0)
+            lengths = (whole.isf(_NEGLIGIBLE) - lowest + 1).astype(int)
+        else:
+            lowest, lengths = np.zeros(count), np.full(count, len(grid))
+        ends = np.cumsum(lengths)
+        for start in range(0, ends[-1], _NODES_AT_ONCE):
+            numbers = np.arange(start, min(start + _NODES_AT_ONCE, ends[-1]))
+            rows = np.searchsorted(ends, numbers, side="right")
+            places = numbers - (ends - lengths)[rows]
+            if self.discrete:
+                yield rows, lowest[rows] + places, 0.0
+            else:
+                own = {name: values[rows] for name, values in predictors.items()}
+                y = self.quantiles(own, grid[places])
+                yield rows, y, np.log(_SCORE_STEP) + norm.logpdf(grid[places]) - self.distribution(own).logpdf(y)
+
+
+def start_at_log_mean(design: Design, theta: Floats) -> None:
+    """For a log link. Any offset is an exposure, so the rate is the total outcome over the total exposure."""
+    side = design.sides[SELECTED]
+    design.shift(
+        theta, "outcome", np.log(side.mean(side.response()) / side.mean(np.exp(design.predictor(theta, "outcome"))))
+    )
+    if "dispersion" in design.layouts:
+        design.set_constant(theta, "dispersion", 0.0)

@@ -1,0 +1,124 @@
+"""The skew-normal selection model (Ogundimu and Hutton 2016), with skewness α as `shape`.
+
+In the notation of `heckman`, a selected row adds that model's term and log 2Φ(αz). The selection error is then
+skew-normal with skewness b = α sinh a/√(cosh² a + α²), so an unselected row adds log 2Φ₂(−m, 0; −b/√(1 + b²)).
+μ is a location and σ a scale: the outcome's mean is μ + σδ√(2/π), with δ = α/√(1 + α²).
+"""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr, owens_t
+from scipy.stats import norm
+
+from estimators.engine.design import Design, Term
+from estimators.engine.kernel import (
+    Constants,
+    Kernel,
+    Tile,
+    call_kernel,
+    feed,
+    outcome,
+    predictors,
+    put,
+    response,
+    spare,
+)
+from estimators.engine.peaks import Axis, both_signs
+from estimators.engine.storage import SELECTED
+from estimators.families.base import Draw, LikelihoodFamily, Moments, Natural, Predictors
+from estimators.families.gaussian import selection_error
+from estimators.families.heckman import CORRELATION, RHO, SIGMA, error_equations, log_selected, two_step_start
+from estimators.families.parts.binormal import ORTHANT
+from estimators.models import HeckmanSkewNormal
+from estimators.numerics.compiled import Floats, inlined
+from estimators.numerics.jet import Jet
+from estimators.numerics.smooth import asinh, cosh_sinh, exp, log_normal_cdf, sqrt
+from estimators.sample import EquationSpec
+
+_HALF_NORMAL_MEAN = math.sqrt(2 / math.pi)
+_START_SKEWNESS = 1.5
+
+
+@inlined
+def _orthant_inputs(tile: Tile, i: int) -> tuple[Jet, float, Jet]:
+    m, a, alpha = predictors(tile, i, 3)
+    c, s = cosh_sinh(a)
+    return -m, 0.0, -asinh(alpha * s / sqrt(c * c + alpha * alpha))
+
+
+@Kernel
+def _unselected(tile: Tile, rows: int, constants: Constants) -> None:
+    orthant = spare(tile, 1)
+    for i in range(rows):
+        feed(orthant, i, _orthant_inputs(tile, i), ())
+    call_kernel(constants[0], orthant, rows, constants)
+    for i in range(rows):
+        put(tile, i, 3, math.log(2) + outcome(orthant, i, _orthant_inputs(tile, i)))
+
+
+@Kernel
+def _selected(tile: Tile, rows: int, _: Constants) -> None:
+    for i in range(rows):
+        m, mu, log_sigma, a, alpha = predictors(tile, i, 5)
+        z = (response(tile, i, 0) - mu) * exp(-log_sigma)
+        put(tile, i, 5, log_selected(m, z, a) - log_sigma + math.log(2) + log_normal_cdf(alpha * z))
+
+
+class SkewNormal(LikelihoodFamily[HeckmanSkewNormal]):
+    terms = (
+        Term(_unselected, ("selection", "correlation", "shape")),
+        Term(_selected, ("selection", "outcome", "dispersion", "correlation", "shape")),
+    )
+    axes = (
+        Axis("shape", (-3000, 3000), (-30, 30), both_signs((0.5, 1, 1.5, 2.2, 3, 4.5, 7, 12, 25)), core=(-2.2, 2.2)),
+        CORRELATION,
+    )
+    naturals = SIGMA, RHO, Natural("skewness", ("shape",), float)
+
+    @property
+    def constants(self) -> Floats:
+        return np.array([ORTHANT.address], float)
+
+    def equations(self) -> list[EquationSpec]:
+        return [*super().equations(), *error_equations(self.model, "all"), EquationSpec("shape", "~ 1", "all")]
+
+    def starts(self, design: Design) -> list[Floats]:
+        """Both signs of α, the residuals' own first. α = 0 is always a stationary point, and no place to start."""
+        shift = _HALF_NORMAL_MEAN * _START_SKEWNESS / math.hypot(1, _START_SKEWNESS)
+        theta = two_step_start(design, scale=1 / math.sqrt(1 - shift**2))
+        side = design.sides[SELECTED]
+        residuals = side.response() - design.predictor(theta, "outcome")
+        likelier = math.copysign(1, side.mean((residuals - side.mean(residuals)) ** 3))
+        sigma = math.exp(side.mean(design.predictor(theta, "dispersion")))
+        rho = math.tanh(side.mean(design.predictor(theta, "correlation")))
+        starts = []
+        for sign in (likelier, -likelier):
+            start = theta.copy()
+            design.set_constant(start, "shape", sign * _START_SKEWNESS)
+            # The locations make up for the means that skewness gives the two errors.
+            design.shift(start, "outcome", -sign * shift * sigma)
+            design.shift(start, "selection", -sign * shift * rho)
+            starts.append(start)
+        return starts
+
+    def moments(self, predictors: Predictors) -> Moments:
+        m, mu, alpha, a = (predictors[name] for name in ("selection", "outcome", "shape", "correlation"))
+        sigma, rho, c, s = np.exp(predictors["dispersion"]), np.tanh(a), np.cosh(a), np.sinh(a)
+        width = np.hypot(c, alpha)
+        b, mean = alpha * s / width, _HALF_NORMAL_MEAN * alpha / np.hypot(1, alpha)
+        chance, reach = ndtr(m) + 2 * owens_t(m, b), np.hypot(1, b)
+        first = (2 * rho * norm.pdf(m) * ndtr(-b * m) + mean * ndtr(m * reach)) / chance
+        # Stein's identity, applied to the selected rows' density.
+        through_skewness = mean * s * norm.pdf(m * reach) / (np.hypot(1, alpha) * width)
+        through_selection = 2 * rho * norm.pdf(m) * (alpha * norm.pdf(b * m) / (c * width) - rho * m * ndtr(-b * m))
+        second = 1 + (through_skewness + through_selection) / chance
+        return Moments(chance, mu + sigma * mean, mu + sigma * first, sigma**2 * (second - first**2))
+
+    def draw(self, predictors: Predictors, random: np.random.Generator) -> Draw:
+        alpha = predictors["shape"]
+        z = (alpha * np.abs(random.standard_normal(len(alpha))) + random.standard_normal(len(alpha))) / np.hypot(
+            1, alpha
+        )
+        selected = predictors["selection"] + selection_error(predictors["correlation"], z, random) > 0
+        return Draw(selected, predictors["outcome"] + np.exp(predictors["dispersion"]) * z)
