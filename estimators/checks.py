@@ -69,7 +69,7 @@ def refuse_unusable_scale(sample: Sample, storage: Storage) -> None:
         raise FitError("extreme_scale", f"The values of {names} vary by over 1e60 or under 1e-60. Rescale them.")
 
 
-def _usable(squares: np.ndarray) -> np.ndarray:
+def _usable(squares: np.ndarray | float) -> np.ndarray:
     return np.asarray((squares < 1e130) & ((squares > 1e-120) | (squares == 0)))
 
 
@@ -111,7 +111,7 @@ def binary_outcome_warnings(design: Design) -> list[FitWarning]:
     if len(set(outcome[:16].tolist())) > 2 or len(np.unique(outcome)) > 2:
         return []
     message = (
-        f"'{design.sample.equations['outcome'].response_label}' has only two values, so this fit is a linear probability "
-        "model. For a binary outcome use the family 'heckman_probit'."
+        f"'{design.sample.equations['outcome'].response_label}' has only two values, so this fit is a linear "
+        "probability model. For a binary outcome use the family 'heckman_probit'."
     )
     return [FitWarning(code="binary_outcome", message=message)]

@@ -57,7 +57,7 @@ def _not_converged(design: Design, terms: Terms, peak: Peak, local: bool) -> Fit
     if not math.isfinite(peak.value):
         return FitError(
             "not_converged",
-            "The likelihood cannot be computed at the starting point. Check the scale of the outcome and of any offset.",
+            "The likelihood cannot be computed at the starting point. Check the scale of the outcome and any offset.",
         )
     travel = np.abs(terms.matrix @ peak.flat[:, 0]) / np.maximum(np.linalg.norm(terms.matrix, axis=1), 1e-300)
     # The equation to blame is the one in which some row's predictor went furthest.

@@ -91,7 +91,7 @@ class Variance:
                 "The outer product of the scores is singular, as when a term rests on a single row. "
                 "Use covariance 'hessian' or 'robust'.",
             )
-        return estimated @ np.linalg.solve(products, estimated.T) / self.copies
+        return np.asarray(estimated @ np.linalg.solve(products, estimated.T) / self.copies)
 
     def sandwich(self, bread: Floats, scores: Scores) -> Floats:
         """`bread` is the inverse of minus the estimating equations' derivative."""

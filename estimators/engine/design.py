@@ -21,7 +21,7 @@ from estimators.sample import Equation, Sample
 
 
 class Term(NamedTuple):
-    """The likelihood on one side: its kernel, and its predictors' equations in order. An absent one's predictor is 0."""
+    """One side's likelihood: its kernel, and its predictors' equations in order. An absent one's predictor is 0."""
 
     kernel: Kernel
     predictors: tuple[str, ...]
@@ -142,7 +142,7 @@ class Design:
 
     def problem(self, terms: tuple[Term | None, Term], constants: Floats = NO_CONSTANTS) -> Problem:
         """Without a term for them, the unselected rows are left out."""
-        selected = self._stratum(self.sides[SELECTED], terms[SELECTED])
+        selected = self._stratum(self.sides[SELECTED], terms[1])
         unselected = selected._replace(rows=0) if terms[0] is None else self._stratum(self.sides[0], terms[0])
         return Problem((unselected, selected), self.basis, self.origin, constants, count_parts(self.rows), self.threads)
 

@@ -16,9 +16,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from estimators.numerics.compiled import OPTIONS, Floats, Integers, cache_folder_of, compiled, inlined
+from estimators.numerics.compiled import OPTIONS, Floats, Integers, cache_folder_of, compiled, inlined, intrinsic
 from estimators.numerics.jet import (
     ONE,
     ZERO,

@@ -138,7 +138,7 @@ def evaluate(problem: Problem, theta: Floats) -> Point:
         with objmode():
             _sum_parts_in_threads(problem, raw, parts)
     else:
-        _sum_part(problem, raw, np.int64(0), parts[0])
+        _sum_part(problem, raw, np.int64(0), parts[0])  # type: ignore[arg-type]
     sums = parts[0]
     for i in range(size + 1):
         for j in range(i + 1):

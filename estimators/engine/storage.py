@@ -68,7 +68,7 @@ def count_parts(rows: int, rows_per_part: int = ROWS_PER_PART) -> int:
 
 
 def new_columns(count: int, rows: int) -> Floats:
-    """Each column starts on a cache line, and an odd number of lines after the last, so they do not evict each other."""
+    """Each column starts on a cache line, and an odd number of lines after the last, so none evicts another."""
     length = (rows // 8 + 1 | 1) * 8
     memory = np.empty(count * length + 8)
     skip = -memory.__array_interface__["data"][0] // 8 % 8

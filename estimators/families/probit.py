@@ -53,6 +53,6 @@ def refuse_complete_separation(design: Design, theta: Floats, log_likelihood: fl
     terms = [term for term, size in zip(layout.equation.terms, pull, strict=True) if size > 0.25 * pull.max()]
     raise FitError(
         "separation",
-        f"The selection equation predicts every row's selection perfectly, chiefly through {describe_values(terms)}, so there is "
-        "no selection error to model. Remove any term that defines or follows from the selection response.",
+        f"The selection equation predicts every row's selection perfectly, chiefly through {describe_values(terms)}, "
+        "so there is no selection error to model. Remove any term that defines or follows from its response.",
     )

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 from scipy import stats
+from scipy.special import stdtr
 
 from estimators.engine.design import Design, Term
 from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, response
@@ -68,7 +69,7 @@ class Student(LikelihoodFamily[HeckmanT]):
         hazard = (nu + m**2) * np.exp(stats.t.logpdf(m, nu) - stats.t.logcdf(m, nu))
         first, second = hazard / np.where(nu > 1, nu - 1, np.nan), (nu - m * hazard) / np.where(nu > 2, nu - 2, np.nan)
         variance = rho**2 * (second - first**2) + (1 - rho**2) * (nu + second) / (nu - 1)
-        return Moments(stats.t.cdf(m, nu), np.where(nu > 1, mu, np.nan), mu + rho * sigma * first, sigma**2 * variance)
+        return Moments(stdtr(nu, m), np.where(nu > 1, mu, np.nan), mu + rho * sigma * first, sigma**2 * variance)
 
     def draw(self, predictors: Predictors, random: np.random.Generator) -> Draw:
         nu = np.exp(predictors["shape"])

@@ -82,7 +82,7 @@ def refuse_unidentified(step: SecondStep) -> None:
 
 
 def stacked_bread(design: Design, step: SecondStep, first_inverse: Floats, slope: Floats, pull: Floats) -> Floats:
-    """The inverse derivative of both steps' equations, the second being Σ Z·pull, whose `slope` in a residual is given."""
+    """The inverse derivative of both steps' equations, the second being Σ Z·pull, with `slope` in a residual."""
     regressors, selection = step.regressors, design.block("selection", SELECTED)
     weights, first, size = regressors.side.weights, design.layouts["selection"].parameters, design.size + 1
     second = slice(first.stop, size)

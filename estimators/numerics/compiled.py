@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba import extending
 from numpy.typing import NDArray
 from platformdirs import user_cache_dir
 
@@ -62,3 +63,5 @@ compiled_with_gil = _compiler()
 inlined = _compiler(forceinline=True)
 # For loops that sum: additions may be regrouped, which is what lets them run in vector lanes.
 summing = _compiler(nogil=True, fastmath={"contract", "reassoc", "nsz"})
+# Its function takes types and generates code, so callers in compiled code see other arguments than those declared.
+intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
-from estimators.numerics.compiled import inlined
+from estimators.numerics.compiled import inlined, intrinsic
 
 # ln 2 in two parts, the first short enough that its product with an exponent is exact.
 _LN2_HIGH = float(np.float32(math.log(2)))

@@ -13,7 +13,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
+from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
+
+from estimators.numerics.compiled import intrinsic
 
 Jet = Any
 Key = tuple[int, ...]  # the variables differentiated in, descending: () is the value, (2, 0) a mixed derivative
@@ -64,7 +66,7 @@ def pack(builder: Any, kind: Any, parts: Parts) -> Any:
 
 def chain_rule(builder: Any, inner: Sequence[Parts], outer: Parts) -> Parts:
     """The derivatives of f(x₀, x₁, …), from those of the x's and those of f in the x's."""
-    result = {(): outer[()]}
+    result: dict[Key, Any] = {(): outer[()]}
 
     def add(key: Key, term: Any) -> None:
         result[key] = builder.fadd(result[key], term) if key in result else term
@@ -168,7 +170,8 @@ def compose(_: Any, inputs: Any, result: Any, first: Any, second: Any) -> Any:
     count, kind = len(inputs), composed_type(inputs)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        outer = {(): arguments[1]} | {(k,): builder.extract_value(arguments[2], k) for k in range(count)}
+        outer: dict[Key, Any] = {(): arguments[1]}
+        outer |= {(k,): builder.extract_value(arguments[2], k) for k in range(count)}
         outer |= {pair: builder.extract_value(arguments[3], k) for k, pair in enumerate(pairs(count))}
         return pack(builder, kind, chain_rule(builder, unpack_all(context, builder, inputs, arguments[0]), outer))
 

@@ -8,8 +8,8 @@ from functools import reduce
 from typing import Any
 
 from numba import types
-from numba.extending import intrinsic
 
+from estimators.numerics.compiled import intrinsic
 from estimators.numerics.jet import ZERO, JetType, chain_rule, composed_type, pack, unpack, unpack_all
 
 

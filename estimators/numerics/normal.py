@@ -27,7 +27,7 @@ _HAZARD_EXCESS = (
 def hazard_excess(x: float) -> float:
     """φ(x)/Φ(−x) − x for x ≥ 0. Approximating this difference itself leaves nothing to cancel later."""
     inverse = 1 / (x + 4)
-    return inverse * polynomial(1 - 8 * inverse, _HAZARD_EXCESS)
+    return inverse * float(polynomial(1 - 8 * inverse, _HAZARD_EXCESS))
 
 
 @inlined

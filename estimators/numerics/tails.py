@@ -78,7 +78,7 @@ def _beta_slope(a: Jet, b: Jet, x: Jet, y: Jet) -> tuple[Jet, float]:
 
 @inlined
 def _is_lower(a: float, b: float, x: float, y: float) -> bool:
-    """Whether to sum the lower tail. It is the quicker one a little past the mean, while its complement keeps its digits."""
+    """Whether to sum the lower tail. It is quicker until just past the mean, and its complement keeps its digits."""
     return x * (b + min(2.5, 1 + 4 * b)) < y * (a + min(2.5, 1 + 4 * a))
 
 

@@ -39,7 +39,7 @@ def _log_trial_laplace(eta: Jet, alpha: Jet, constants: Constants) -> Jet:
 
 
 def _is_count(y: Floats) -> np.ndarray:
-    return (y >= 0) & (y == np.floor(y))
+    return np.asarray((y >= 0) & (y == np.floor(y)))
 
 
 class Bernoulli(Response):

@@ -133,7 +133,9 @@ def test_poisson_scores_with_a_plain_shape():
     assert_lines_agree(poisson_kernel.apply([eta], [y]), expected)
 
 
-@pytest.mark.parametrize(("a", "b"), [*itertools.combinations_with_replacement([1e-3, 0.5, 3, 40.5, 2e3], 2), (2, 1e13)])
+@pytest.mark.parametrize(
+    ("a", "b"), [*itertools.combinations_with_replacement([1e-3, 0.5, 3, 40.5, 2e3], 2), (2, 1e13)]
+)
 def test_beta_score(a, b):
     spread = np.sqrt(1 / max(a, 1) + 1 / max(b, 1))
     switch = np.log((a + min(2.5, 1 + 4 * a)) / (b + min(2.5, 1 + 4 * b)))
