@@ -4,15 +4,17 @@ from service.datasets import Datasets
 from service.jobs import Jobs
 from service.settings import Settings
 from service.storage.data_directory import DataDirectory
-from service.storage.records import Records
+from service.storage.database import Database
+from service.storage.dataset_records import DatasetRecords
+from service.storage.job_records import JobRecords
 from service.workers.pool import Pool
 
 
 class Backend:
-    def __init__(self, settings: Settings, directory: DataDirectory, records: Records) -> None:
+    def __init__(self, settings: Settings, directory: DataDirectory, database: Database) -> None:
         self.settings = settings
         self.directory = directory
-        self.records = records
+        self.database = database
         self.pool = Pool(settings, directory)
-        self.datasets = Datasets(settings, records, self.pool)
-        self.jobs = Jobs(settings, records, self.pool)
+        self.datasets = Datasets(settings, DatasetRecords(database), self.pool)
+        self.jobs = Jobs(settings, JobRecords(database), self.pool)

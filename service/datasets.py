@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import TypeVar
 
 from service.problems import ProblemError
-from service.schemas import Data, Dataset, FitRequest
+from service.schemas.data import Data, Dataset
 from service.settings import Settings
-from service.storage.records import Records, new_id
+from service.storage.database import new_id
+from service.storage.dataset_records import DatasetRecords
+from service.validation import SchemaT
 from service.workers.pool import Pool
-from service.workers.tasks import EXAMPLE_PREFIX, ReadFitRequest, StoredTable, StoreUpload, Task
+from service.workers.tasks import EXAMPLE_PREFIX, Task
+from service.workers.tasks.intake import ReadRequest, StoredTable, StoreUpload
 
 ResultT = TypeVar("ResultT")
 
 
 class Datasets:
-    def __init__(self, settings: Settings, records: Records, pool: Pool) -> None:
+    def __init__(self, settings: Settings, records: DatasetRecords, pool: Pool) -> None:
         self._time_limit = settings.time_limit
         self._records = records
         self._pool = pool
@@ -40,9 +43,9 @@ class Datasets:
     async def store_upload(self, upload: StoreUpload) -> Dataset:
         return self._record(await self._in_worker(upload))
 
-    async def read_fit_request(self, body: Path) -> FitRequest:
+    async def read_request(self, schema: type[SchemaT], body: Path) -> SchemaT:
         """The request, with any inline rows stored and replaced by their dataset."""
-        request, table = await self._in_worker(ReadFitRequest(body))
+        request, table = await self._in_worker(ReadRequest(schema, body))
         return request if table is None else request.model_copy(update={"data": Data(dataset=self._record(table).id)})
 
     async def _in_worker(self, task: Task[ResultT]) -> ResultT:
@@ -51,11 +54,11 @@ class Datasets:
 
     def _record(self, table: StoredTable) -> Dataset:
         dataset = Dataset(id=new_id("ds"), created_at=datetime.now(UTC), **dict(table.description))
-        self._records.add_dataset(dataset, table.reference)
+        self._records.add(dataset, table.reference)
         return dataset
 
     def _find(self, dataset_id: str) -> tuple[str, Dataset]:
-        found = self._records.dataset(dataset_id)
+        found = self._records.get(dataset_id)
         if found is None:
             raise ProblemError("dataset_not_found", f"There is no dataset with the id {dataset_id!r}.")
         return found

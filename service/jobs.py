@@ -6,12 +6,13 @@ import time
 from dataclasses import dataclass, field
 
 from service.problems import ProblemError, unexpected
-from service.schemas import JobKind, JobStatus
+from service.schemas.jobs import JobKind, JobStatus
 from service.settings import Settings
-from service.storage.records import JobRecord, Records, new_id
+from service.storage.database import new_id
+from service.storage.job_records import JobRecord, JobRecords
 from service.workers.pool import Pool
 from service.workers.process import WorkerCrashedError
-from service.workers.tasks import RunFit
+from service.workers.tasks.fits import RunFit
 
 log = logging.getLogger("selfit")
 
@@ -24,7 +25,7 @@ class _Unfinished:
 
 
 class Jobs:
-    def __init__(self, settings: Settings, records: Records, pool: Pool) -> None:
+    def __init__(self, settings: Settings, records: JobRecords, pool: Pool) -> None:
         self._settings = settings
         self._records = records
         self._pool = pool
@@ -39,7 +40,7 @@ class Jobs:
         try:
             self._start(job)
             await asyncio.sleep(0)  # An idle worker gets the job first, and computes while the disk syncs.
-            self._records.add_job(job)
+            self._records.add(job)
         except BaseException:
             self._withdraw(job)
             raise
@@ -48,7 +49,7 @@ class Jobs:
         return job
 
     def get(self, job_id: str) -> JobRecord:
-        job = self._unfinished[job_id].record if job_id in self._unfinished else self._records.job(job_id)
+        job = self._unfinished[job_id].record if job_id in self._unfinished else self._records.get(job_id)
         if job is None:
             raise ProblemError("job_not_found", f"There is no job with the id {job_id!r}.")
         return job
@@ -78,7 +79,7 @@ class Jobs:
 
     def resume(self) -> None:
         """Take up the jobs that an earlier server left unfinished."""
-        for job in self._records.unfinished_jobs():
+        for job in self._records.unfinished():
             if job.attempts >= self._settings.max_attempts:
                 detail = f"The server went down during this job, which was started {job.attempts} times in all."
                 self._fail(job, ProblemError("interrupted", detail))
@@ -160,7 +161,7 @@ class Jobs:
     def _save(self, job: JobRecord) -> None:
         if job.id not in self._unrecorded:
             # Whatever else a power cut loses is done again on restart, but a cancel would be forgotten.
-            self._records.update_job(job, synced=job.status == "cancelled")
+            self._records.update(job, synced=job.status == "cancelled")
 
 
 def _wake(*waiters: asyncio.Future[None]) -> None:

@@ -14,6 +14,7 @@ STATUS_OF_CODE = {
     "dataset_not_found": 404,
     "job_not_found": 404,
     "method_not_allowed": 405,
+    "job_not_succeeded": 409,
     "too_large": 413,
     "unsupported_format": 415,
     "invalid_request": 422,

@@ -14,7 +14,7 @@ from service.api.app import create_app
 from service.backend import Backend
 from service.settings import Settings, StartupError
 from service.storage.data_directory import DataDirectory
-from service.storage.records import Records
+from service.storage.database import Database
 
 _SHUTDOWN_SECONDS = 5
 
@@ -59,10 +59,10 @@ def serve(settings: Settings, directory: DataDirectory) -> None:
         logging.getLogger(name).setLevel(logging.INFO)
     # uvicorn raises the signal again once it has shut down; the default action would skip all cleaning up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with _listen(settings.host, settings.port) as listener, closing(Records(directory.database)) as records:
+    with _listen(settings.host, settings.port) as listener, closing(Database(directory.database)) as database:
         host = f"[{settings.host}]" if listener.family == socket.AF_INET6 else settings.host
         log.info("Listening on http://%s:%d with data in %s", host, listener.getsockname()[1], directory.root)
-        _Server(Backend(settings, directory, records)).run([listener])
+        _Server(Backend(settings, directory, database)).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

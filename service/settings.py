@@ -48,6 +48,8 @@ class Settings(BaseSettings):
     """The largest JSON request, inline data included."""
     table_cache_size: ByteSize = ByteSize(2**30)
     """The memory in which each worker keeps tables between jobs."""
+    max_study_rows: int = Field(default=10**10, ge=1)
+    """The most rows that one simulation or bootstrap may fit: each sample's rows, summed over all its fits."""
     access_log: bool = False
     """Whether to log every request."""
 

@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request, Response
 
 from service.api.openapi import reference, takes
 from service.api.requests import backend_of, query_of, refuse_query, spooled_body
-from service.schemas import Data, Dataset, UploadQuery
-from service.workers.tasks import StoreUpload
+from service.schemas.data import Data, Dataset, UploadQuery
+from service.workers.tasks.intake import StoreUpload
 
 router = APIRouter(tags=["datasets"])
 

@@ -4,10 +4,9 @@ from fastapi import APIRouter, Request, Response
 
 from service.api.jobs import job_response
 from service.api.openapi import reference, takes
-from service.api.requests import DirectRoute, backend_of, query_of, small_body, spooled_body
-from service.backend import Backend
-from service.schemas import Fit, FitRequest, WaitQuery
-from service.validation import parse_json
+from service.api.requests import DirectRoute, backend_of, body_of, query_of
+from service.schemas.common import WaitQuery
+from service.schemas.fits import Fit, FitRequest
 
 router = APIRouter(tags=["fits"])
 
@@ -15,7 +14,7 @@ router = APIRouter(tags=["fits"])
 async def create_fit(request: Request) -> Response:
     """Fits a model, as a job that `Location` points to."""
     query, backend = query_of(request, WaitQuery), backend_of(request)
-    fit = await _fit_request(request, backend)
+    fit = await body_of(request, FitRequest)
     job = await backend.jobs.submit("fit", fit.model_dump_json(), backend.datasets.table_of(fit.data), fit.time_limit)
     await backend.jobs.wait(job, query.wait)
     return job_response(job, 201 if job.has_ended else 202, {"Location": f"/v1/fits/{job.id}"})
@@ -42,14 +41,3 @@ async def get_fit(request: Request, id: str) -> Response:
     job = jobs.get(id)
     await jobs.wait(job, query.wait)
     return job_response(job)
-
-
-async def _fit_request(request: Request, backend: Backend) -> FitRequest:
-    """The request, with no inline rows left in it. A worker reads one that is large or has such rows."""
-    limit = backend.settings.max_json_size
-    if (body := await small_body(request, limit)) is not None:
-        fit = parse_json(FitRequest, body)
-        if not fit.data.is_inline:
-            return fit
-    async with spooled_body(request, limit, "SELFIT_MAX_JSON_SIZE") as path:
-        return await backend.datasets.read_fit_request(path)

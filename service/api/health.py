@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request
 
 from service.api.requests import backend_of, refuse_query
 from service.problems import ProblemError
-from service.schemas import Health
+from service.schemas.common import Health
 
 router = APIRouter(tags=["health"])
 
@@ -23,5 +23,5 @@ async def check_readiness(request: Request) -> Health:
     backend = backend_of(request)
     if not backend.pool.is_ready:
         raise ProblemError("not_ready", "No worker is ready yet. The first start compiles the estimators.")
-    backend.records.check()
+    backend.database.check()
     return Health(status="ready")

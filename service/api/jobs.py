@@ -3,8 +3,9 @@
 from fastapi import APIRouter, Request, Response
 
 from service.api.requests import backend_of, refuse_query
-from service.schemas import Fit, JobState
-from service.storage.records import JobRecord
+from service.schemas.fits import Fit
+from service.schemas.jobs import JobState
+from service.storage.job_records import JobRecord
 
 router = APIRouter(tags=["jobs"])
 

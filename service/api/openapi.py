@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from service.problems import Problem
-from service.schemas import NoQuery
+from service.schemas.common import NoQuery
 
 PROBLEM_MEDIA_TYPE = "application/problem+json"
 

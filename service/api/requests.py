@@ -14,8 +14,9 @@ from fastapi.routing import APIRoute
 
 from service.backend import Backend
 from service.problems import too_large
-from service.schemas import NoQuery
-from service.validation import SchemaT, parse_query
+from service.schemas.common import NoQuery
+from service.schemas.data import data_of
+from service.validation import SchemaT, parse_json, parse_query
 from service.workers.tasks import SMALL_JSON_SIZE
 
 _WRITE_SIZE = 2**20
@@ -41,7 +42,19 @@ def refuse_query(request: Request) -> None:
     query_of(request, NoQuery)
 
 
-async def small_body(request: Request, limit: int) -> bytes | None:
+async def body_of(request: Request, schema: type[SchemaT]) -> SchemaT:
+    """The JSON body, with no inline rows left in it. A worker reads one that is large or has such rows."""
+    backend = backend_of(request)
+    limit = backend.settings.max_json_size
+    if (body := await _small_body(request, limit)) is not None:
+        document = parse_json(schema, body)
+        if (data := data_of(document)) is None or not data.is_inline:
+            return document
+    async with spooled_body(request, limit, "SELFIT_MAX_JSON_SIZE") as path:
+        return await backend.datasets.read_request(schema, path)
+
+
+async def _small_body(request: Request, limit: int) -> bytes | None:
     """The body, if it is declared small enough to parse here."""
     length = _declared_length(request)
     return await request.body() if length is not None and length <= min(limit, SMALL_JSON_SIZE) else None

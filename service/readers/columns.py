@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from service.problems import ProblemError
-from service.schemas import Column, ColumnType, DataWarning, TableDescription
+from service.schemas.data import Column, ColumnType, DataWarning, TableDescription
 
 MISSING = ("", "NA", ".")
 # These could be words in a column of text, so they are missing only among numbers. The dotted ones are Stata's.

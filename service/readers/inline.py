@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from service.readers.columns import ColumnBuilder, TypedTable, text_column
-from service.schemas import Cell, Data
+from service.schemas.data import Cell, Data
 from service.validation import invalid_field
 
 

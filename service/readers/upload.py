@@ -7,9 +7,9 @@ from service.readers.columns import TypedTable
 from service.readers.delimited import read_delimited
 from service.readers.inline import read_inline
 from service.readers.multipart import unwrap
-from service.schemas import Data
+from service.schemas.data import Data
 from service.validation import invalid_field, parse_json
-from service.workers.tasks import StoreUpload
+from service.workers.tasks.intake import StoreUpload
 
 _JSON_OBJECT = rb'(\xef\xbb\xbf)?\s*\{\s*["}]'
 _UNSUPPORTED = {

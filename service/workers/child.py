@@ -5,33 +5,39 @@ import logging
 import multiprocessing
 import os
 import pickle
+import pkgutil
 import socket
+from importlib import import_module
 
 from estimators.errors import FitError
 from service.problems import ProblemError, unexpected
 from service.settings import Settings
 from service.storage.data_directory import DataDirectory
-from service.workers.handlers import Handlers
+from service.workers import handlers
 from service.workers.table_cache import TableCache
 from service.workers.tasks import FRAME_LENGTH, Task, frame
+from service.workers.workspace import Workspace, handle
 
 log = logging.getLogger("selfit")
+
+for module in pkgutil.iter_modules(handlers.__path__):
+    import_module(f"{handlers.__name__}.{module.name}")
 
 
 def work(channel: socket.socket, settings: Settings, directory: DataDirectory) -> None:
     _die_with_the_server()
     cache = TableCache(directory.tables, settings.table_cache_size)
-    handlers = Handlers(settings, directory, cache)
+    workspace = Workspace(settings, directory, cache)
     with channel, channel.makefile("rb") as incoming:
         channel.sendall(frame((None, cache.references)))
         while header := incoming.read(FRAME_LENGTH.size):
             task = pickle.loads(incoming.read(FRAME_LENGTH.unpack(header)[0]))
-            channel.sendall(frame((_outcome(handlers, task), cache.references)))
+            channel.sendall(frame((_outcome(task, workspace), cache.references)))
 
 
-def _outcome(handlers: Handlers, task: Task[object]) -> object:
+def _outcome(task: Task[object], workspace: Workspace) -> object:
     try:
-        return handlers.handle(task)
+        return handle(task, workspace)
     except ProblemError as error:
         return error
     except FitError as error:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from estimators.examples import mroz
-from service.schemas import Fit
+from service.schemas.fits import Fit
 from tests.live_server import EXAMPLE_FIT, EXAMPLE_LOG_LIKELIHOOD, MODEL
 
 

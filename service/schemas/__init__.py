@@ -1,0 +1,1 @@
+"""The documents that the service takes and gives, beside the estimators' own."""

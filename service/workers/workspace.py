@@ -1,0 +1,20 @@
+"""What a worker has at hand for its tasks."""
+
+from dataclasses import dataclass
+from functools import singledispatch
+
+from service.settings import Settings
+from service.storage.data_directory import DataDirectory
+from service.workers.table_cache import TableCache
+
+
+@dataclass(frozen=True)
+class Workspace:
+    settings: Settings
+    directory: DataDirectory
+    tables: TableCache
+
+
+@singledispatch
+def handle(task: object, workspace: Workspace) -> object:
+    raise TypeError(f"no handler for {type(task).__name__}")
