@@ -5,18 +5,25 @@ left it undefined, which is refused. A constant in a formula is a column with no
 """
 
 import re
-from dataclasses import dataclass, field
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from estimators.errors import FitError
 from estimators.rows import Indices, Mask, or_none
 
 Floats = NDArray[np.float64]
 
 LOGICAL_LEVELS = ("FALSE", "TRUE")
+
+NUMBER_AS_TYPED = "[-+−(]?[$€£<>]?[ \u00a0]?-?[.,]?[0-9][0-9.,'’ \u00a0\u202f]*([eE][+-]?[0-9]+)?[ \u00a0]?[%$€£)-]?"
+"""What people take for a number, with its currency, brackets or separators. Both `re` and RE2 read this pattern."""
 
 _NUMBER = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 
@@ -54,6 +61,8 @@ class Numbers:
     logical: bool = False
     integers: NDArray[np.integer[Any]] | None = None
     """The exact values, where float64 cannot tell them apart."""
+    value_labels: Mapping[str, str] = field(default_factory=dict)
+    """What some codes stand for, by each code's `number_label`."""
 
     @cached_property
     def invalid(self) -> Mask | None:
@@ -104,10 +113,10 @@ class Numbers:
 
     @cached_property
     def labels(self) -> "Labels":
-        """The same column as a factor, with its levels in numeric order."""
+        """The same column as a factor, with its levels in numeric order and named by any value labels."""
         numbers = self.distinct.tolist()
         levels = tuple(LOGICAL_LEVELS[int(number)] if self.logical else number_label(number) for number in numbers)
-        return Labels(self.codes, levels, self.missing, self.invalid, declared=True)
+        return Labels(self.codes, levels, self.missing, self.invalid, declared=True).renamed(self.value_labels)
 
     def describe_cell(self, row: int) -> str:
         return "missing" if np.isnan(self.values[row]) else number_label(float(self.values[row]))
@@ -125,6 +134,8 @@ class Labels:
     declared: bool = False
     """Whether the user has said that these are categories, however much they look like numbers."""
     baseline: str | None = None
+    level_of_code: Mapping[str, str] = field(default_factory=dict)
+    """For a factor with value labels: the level that each code stands for."""
     _splits: dict[tuple[str, ...], Split] = field(default_factory=dict, init=False)
 
     @property
@@ -144,6 +155,28 @@ class Labels:
     def level_numbers(self) -> Floats:
         """The number that each level spells, or NaN."""
         return np.array([parse_number(level) for level in self.levels], dtype=np.float64)
+
+    def renamed(self, value_labels: Mapping[str, str]) -> "Labels":
+        """With its levels, which are codes, named by their labels. Codes that share a label stay distinct."""
+        if not value_labels:
+            return self
+        names = {level: level for level in self.levels} | dict(value_labels)
+        uses = Counter(names.values())
+        names |= {code: f"{name} ({code})" for code, name in value_labels.items() if uses[name] > 1}
+        return replace(self, levels=tuple(names[level] for level in self.levels), declared=True, level_of_code=names)
+
+    def level_named(self, name: str) -> str:
+        """The level that a user means by a label or a code. It may be on no row."""
+        if name not in self.places and unicodedata.normalize("NFC", name) in self.places:
+            return unicodedata.normalize("NFC", name)
+        coded = self.level_of_code.get(name, name)
+        if coded != name and name in self.level_of_code.values():
+            raise FitError(
+                "ambiguous_level",
+                f"'{name}' is both a value label and the code of the label '{coded}'. "
+                "Compare the column itself with a code, as in I(x == 1).",
+            )
+        return coded
 
     def describe_cell(self, row: int) -> str:
         return f"'{self.levels[self.codes[row]]}'" if self.codes[row] < len(self.levels) else "missing"

@@ -99,6 +99,7 @@ class EquationBuilder:
         self._values: dict[str, Evaluated] = {}
         self._learnt: dict[tuple[str, Rows, int], tuple[Evaluated, dict[str, Constants]]] = {}
         self._pool = ColumnPool()
+        self._n_evaluated = self._n_laid_out = 0
 
     def drop_incomplete_rows(self, plan: Plan) -> list[Evaluated]:
         values = []
@@ -109,6 +110,9 @@ class EquationBuilder:
                     value, _ = self._learn(variable, rows)
                 elif value is None:
                     value = self._values[variable.key] = self._evaluator.evaluate(variable)
+                if variable is not plan.formula.response:
+                    self._n_evaluated += shape_of(value)
+                    limits.check_design(self._table.n_rows, self._n_evaluated)
                 if value.missing is not None:
                     self._kept.drop(
                         among(value.missing, self._kept.where(rows, self._split)),
@@ -145,6 +149,8 @@ class EquationBuilder:
         layout = lay_out(formula, tuple(shapes), spec.intercept)
         if spec.intercept and not layout.labels:
             raise FitError("empty_formula", "The formula leaves nothing to estimate. Keep the intercept or add a term.")
+        self._n_laid_out += len(layout.labels)
+        limits.check_design(self._table.n_rows, self._n_laid_out)
         columns = self._pool.columns(layout, values)
         for place in layout.products:
             self._refuse_overflow(columns[place], layout.labels[place], spec.rows)
@@ -152,6 +158,9 @@ class EquationBuilder:
         if len(formula.offsets) > 1:
             self._refuse_overflow(offset, "offset", spec.rows)
         response = formula.response if spec.response_rows is not None else None
+        value_labels = {
+            name: dict(codes) for name, codes in self._table.value_labels.items() if name in formula.columns
+        }
         return Equation(
             spec.name,
             spec.rows,
@@ -161,7 +170,7 @@ class EquationBuilder:
             None if response is None else _numeric_response(values[-1], response.label),
             None if formula.response is None else formula.response.label,
             formula.columns,
-            Coding(formula.text, spec.intercept, levels, constants),
+            Coding(formula.text, spec.intercept, levels, constants, value_labels),
         )
 
     def _learn(self, variable: Variable, rows: Rows) -> tuple[Evaluated, dict[str, Constants]]:

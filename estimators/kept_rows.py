@@ -1,6 +1,6 @@
 """Which rows a fit keeps, and why the others went."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,12 @@ from estimators.table import Table
 Rows = Literal["all", "selected", "unselected"]
 
 
+class Dropped(NamedTuple):
+    rows: Indices
+    reason: str
+    """Words that follow "3 rows"."""
+
+
 class KeptRows:
     """Starts with every row. A dropped row is counted under the first reason that applies to it."""
 
@@ -24,14 +30,14 @@ class KeptRows:
             raise FitError("no_rows", "The data have no rows.")
         self.mask: Mask | None = None
         self.n_dropped = 0
+        self.dropped: list[Dropped] = []
         self._table = table
-        self._reasons: list[str] = []
 
     def drop(self, flaws: Mask | None, reason: str) -> None:
         rows = among(flaws, self.mask)
         if rows is not None:
             self.n_dropped += int(np.count_nonzero(rows))
-            self._reasons.append(f"{describe_rows(rows)} {reason}")
+            self.dropped.append(Dropped(np.flatnonzero(rows), reason))
             self.mask = ~rows if self.mask is None else self.mask & ~rows
             if not self.mask.any():
                 raise self._refusal("no_rows", "No row is left to fit.")
@@ -99,18 +105,19 @@ class KeptRows:
         return selected, unselected
 
     def warnings(self) -> list[FitWarning]:
-        if not self._reasons:
+        if not self.dropped:
             return []
         advice = "Fill in those values, or leave the variable out, to keep the rows."
         return [FitWarning(code="rows_dropped", message=f"{self._account()} {advice}")]
 
     def _refusal(self, code: str, message: str) -> FitError:
         """A refusal that the dropped rows may explain."""
-        return FitError(code, f"{message} {self._account()}" if self._reasons else message)
+        return FitError(code, f"{message} {self._account()}" if self.dropped else message)
 
     def _account(self) -> str:
         count = "1 row was" if self.n_dropped == 1 else f"{self.n_dropped:,} rows were"
-        return f"{count} dropped: {'; '.join(self._reasons)}."
+        reasons = "; ".join(f"{describe_rows(rows)} {reason}" for rows, reason in self.dropped)
+        return f"{count} dropped: {reasons}."
 
 
 def refuse_learning(variable: Variable) -> None:

@@ -14,9 +14,10 @@ from estimators.equations import (
     refuse_not_finite,
 )
 from estimators.errors import FitError
+from estimators.formula import limits
 from estimators.formula.evaluate import Evaluator
 from estimators.formula.values import Argument
-from estimators.kept_rows import KeptRows, Rows, refuse_learning
+from estimators.kept_rows import Dropped, KeptRows, Rows, refuse_learning
 from estimators.models import SelectionModel
 from estimators.results import FitWarning
 from estimators.rows import Indices, among, describe_rows
@@ -24,6 +25,8 @@ from estimators.selection import split_by_selection
 from estimators.table import Table
 
 __all__ = ["Equation", "EquationSpec", "Rows", "Sample", "build_sample", "describe_rows"]
+
+_COUNT_MODELS = ("binomial", "poisson", "negative_binomial", "heckman_poisson")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Sample:
     warnings: tuple[FitWarning, ...]
     columns: dict[str, tuple[Floats, Rows]]
     """Any other columns asked for, each with the rows that need it."""
+    dropped: tuple[Dropped, ...] = ()
+    """The rows behind `n_dropped`, by reason."""
 
 
 def build_sample(
@@ -69,7 +74,19 @@ def build_sample(
     selected, unselected = kept.divide(split)
     built = {plan.spec.name: builder.build(plan, found) for plan, found in zip(plans, values, strict=True)}
     warnings = [*kept.warnings(), *warnings, *builder.warnings]
-    return Sample(built, selected, unselected, weights, clusters, kept.n_dropped, tuple(warnings), others)
+    if "outcome" in built and getattr(model, "response", model.family) in _COUNT_MODELS:
+        _refuse_huge_counts(built["outcome"], selected)
+    dropped = tuple(kept.dropped)
+    return Sample(built, selected, unselected, weights, clusters, kept.n_dropped, tuple(warnings), others, dropped)
+
+
+def _refuse_huge_counts(outcome: Equation, selected: Indices) -> None:
+    """The cost of a count's distribution function and moments grows with its size."""
+    assert outcome.response is not None
+    row = selected[outcome.response[selected].argmax()]
+    subject = f"'{outcome.response_label}', which is {outcome.response[row]:,.0f} on row {row + 1},"
+    advice = "Correct it if it is a code for a missing value; otherwise model the outcome as continuous."
+    limits.COUNT.check(outcome.response[row], subject, advice)
 
 
 def _read_selection(table: Table, plan: Plan, model: SelectionModel, kept: KeptRows) -> tuple[Split, list[FitWarning]]:

@@ -16,19 +16,22 @@ def split_by_selection(
     response: Column, label: str, selected_value: SelectedValue | None, kept: Mask | None
 ) -> tuple[Split, list[FitWarning]]:
     """Divide all rows into the selected and the rest, going by the values on the kept ones."""
-    if isinstance(response, Numbers) and selected_value in (None, 1) and among(response.nonbinary, kept) is None:
-        return response.ones, []
+    labels_disagree = False
+    if isinstance(response, Numbers) and among(response.nonbinary, kept) is None:
+        labels_disagree = _meaning(response.value_labels.get("1", "")) is False
+        if selected_value == 1 or (selected_value is None and not labels_disagree):
+            return response.ones, []
     labels = response if isinstance(response, Labels) else _few_labels(response, label)
     present = labels.levels_on(kept)
     if selected_value is None:
-        if any(_meaning(level) is None for level in present):
+        if labels_disagree or any(_meaning(level) is None for level in present):
             raise FitError(
                 "selected_value_needed",
                 f"The selection response '{label}' holds {describe_values(present)}. "
                 'Set `selected_value` to the one that means "observed".',
             )
         return labels.split(tuple(level for level in present if _meaning(level))), []
-    chosen = _matching(present, selected_value)
+    chosen = _matching(present, labels.level_named(level_of(selected_value)))
     if not chosen:
         wanted = level_of(selected_value)
         raise FitError(
@@ -44,9 +47,8 @@ def _meaning(level: str) -> bool | None:
     return _MEANINGS.get(level.strip().casefold())
 
 
-def _matching(present: list[str], selected_value: SelectedValue) -> tuple[str, ...]:
+def _matching(present: list[str], wanted: str) -> tuple[str, ...]:
     """The level itself, or else its other spellings: "2" for 2.0, or "yes" for true."""
-    wanted = level_of(selected_value)
     if wanted in present:
         return (wanted,)
     if _meaning(wanted) is not None and all(_meaning(level) is not None for level in present):

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import copy
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +18,9 @@ from estimators.rows import or_none
 if TYPE_CHECKING:
     import pandas as pd
 
+ValueLabels = Mapping[str, Mapping[str, str]]
+"""By column, what each code stands for. A code is spelt as by `number_label`."""
+
 _EXACT_INTEGERS = 2**53
 _NUMERIC_CONTENTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 _TEXT_CONTENTS = ("string", "mixed", "mixed-integer")
@@ -23,19 +29,41 @@ _TEXT_CONTENTS = ("string", "mixed", "mixed-integer")
 class Table:
     """Named columns of one length. `load` is called at most once for each."""
 
-    def __init__(self, names: Iterable[str], n_rows: int, load: Callable[[str], pd.Series]) -> None:
+    def __init__(
+        self,
+        names: Iterable[str],
+        n_rows: int,
+        load: Callable[[str], pd.Series],
+        labels: Mapping[str, str] | None = None,
+        value_labels: ValueLabels | None = None,
+    ) -> None:
         self.names = tuple(names)
         self.n_rows = n_rows
+        self.labels: Mapping[str, str] = labels or {}
+        """Variable labels, for the columns that have one."""
+        self.value_labels: ValueLabels = value_labels or {}
         self._load = load
         self._occurrences = Counter(self.names)
         self._columns: dict[str, Column] = {}
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> Table:
+    def from_frame(
+        cls, frame: pd.DataFrame, labels: Mapping[str, str] | None = None, value_labels: ValueLabels | None = None
+    ) -> Table:
         # Under copy-on-write, a shallow copy shares the data yet never sees the caller's later edits.
         snapshot = frame.copy(deep=False)
         snapshot.columns = [str(name) for name in frame.columns]
-        return cls(snapshot.columns, len(snapshot), lambda name: snapshot[name])
+        return cls(snapshot.columns, len(snapshot), lambda name: snapshot[name], labels, value_labels)
+
+    def with_value_labels(self, value_labels: ValueLabels) -> Table:
+        """The same rows, with these labels for the columns that have none of their own."""
+        added = {name: labels for name, labels in value_labels.items() if name not in self.value_labels}
+        if not added:
+            return self
+        table = copy.copy(self)
+        table.value_labels = {**self.value_labels, **added}
+        table._columns = {name: _labelled(column, added.get(name)) for name, column in self._columns.items()}
+        return table
 
     @property
     def nbytes(self) -> int:
@@ -45,8 +73,10 @@ class Table:
     def column(self, name: str) -> Column:
         column = self._columns.get(name)
         if column is None:
+            if name not in self._occurrences and unicodedata.normalize("NFC", name) in self._occurrences:
+                return self.column(unicodedata.normalize("NFC", name))
             self._check_name(name)
-            column = self._columns[name] = _convert(name, self._load(name))
+            column = self._columns[name] = _labelled(_convert(name, self._load(name)), self.value_labels.get(name))
         return column
 
     def _check_name(self, name: str) -> None:
@@ -55,6 +85,15 @@ class Table:
             raise FitError("unknown_column", f"The data have no column '{name}'.{suggestion(name, self.names)}")
         if count > 1:
             raise FitError("duplicate_column", f"The data have {count} columns named '{name}'. Rename all but one.")
+
+
+def _labelled(column: Column, value_labels: Mapping[str, str] | None) -> Column:
+    if not value_labels:
+        return column
+    if isinstance(column, Numbers):
+        return replace(column, value_labels=value_labels)
+    holds_labels = any(label in column.places and label not in value_labels for label in value_labels.values())
+    return column if holds_labels else column.renamed(value_labels)
 
 
 def _convert(name: str, series: pd.Series) -> Column:

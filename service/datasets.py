@@ -41,18 +41,18 @@ class Datasets:
         )
 
     async def store_upload(self, upload: StoreUpload) -> Dataset:
-        return self._record(await self._in_worker(upload))
+        return self.record(await self._in_worker(upload))
 
     async def read_request(self, schema: type[SchemaT], body: Path) -> SchemaT:
         """The request, with any inline rows stored and replaced by their dataset."""
         request, table = await self._in_worker(ReadRequest(schema, body))
-        return request if table is None else request.model_copy(update={"data": Data(dataset=self._record(table).id)})
+        return request if table is None else request.model_copy(update={"data": Data(dataset=self.record(table).id)})
 
     async def _in_worker(self, task: Task[ResultT]) -> ResultT:
         async with self._pool.lease("intake") as worker:
             return await worker.run(task, self._time_limit)
 
-    def _record(self, table: StoredTable) -> Dataset:
+    def record(self, table: StoredTable) -> Dataset:
         dataset = Dataset(id=new_id("ds"), created_at=datetime.now(UTC), **dict(table.description))
         self._records.add(dataset, table.reference)
         return dataset

@@ -1,7 +1,7 @@
 """Design columns from a formula's variables, for the fitted table or a new one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
@@ -78,6 +78,8 @@ class Coding:
     levels: dict[str, list[str]]
     """Each factor's levels, baseline first."""
     constants: dict[str, Constants]
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Those of its columns, so that new rows may give a bare code for a level that is named by its label."""
 
     def rebuild(self, table: Table) -> tuple[Columns, Floats | None]:
         """The equation's columns and offset on any table, as float64.
@@ -85,7 +87,7 @@ class Coding:
         A column is NaN where one of its variables is missing, undefined or at a level that the sample lacked.
         """
         formula = parse_formula(self.formula)
-        evaluator = Evaluator(table, dict(self.constants))
+        evaluator = Evaluator(table.with_value_labels(self.value_labels), dict(self.constants))
         values: list[Evaluated] = []
         shapes: list[Shape] = []
         unknown = []

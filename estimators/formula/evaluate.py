@@ -8,6 +8,7 @@ import numpy as np
 
 from estimators.columns import Floats, Labels, Numbers
 from estimators.errors import FitError, suggestion
+from estimators.formula import limits
 from estimators.formula.bases import BASES, Constants, Distribution
 from estimators.formula.functions import FUNCTIONS
 from estimators.formula.operators import BINARY, UNARY
@@ -90,6 +91,8 @@ class Evaluator:
             if not all(np.isfinite(np.ptp(numbers)) for numbers in constants.values() if numbers):
                 raise FitError("not_finite", f"The values in '{node.label}' are too extreme. Change their units.")
             self.constants[node.key] = constants
+        if len(x.values) * (limits.BASIS.most + 1) > limits.CELLS.most:
+            limits.check_design(len(x.values), len(learner.apply(x.values[:1], self.constants[node.key])))
         parts = tuple(computed(values, x) for values in learner.apply(x.values, self.constants[node.key]))
         return parts[0] if len(parts) == 1 else Basis(parts, x.missing)
 

@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from estimators.columns import Column, Labels, Numbers
+from estimators.columns import Column, Labels, Numbers, parse_number
 from estimators.formula import limits
 from estimators.formula.operators import common_codes, elementwise
 from estimators.formula.values import Argument, Listed, Value, computed, decided, is_constant, undefined
@@ -47,7 +47,9 @@ def _as_numeric(x: Argument) -> Numbers:
     column = x.column()
     if isinstance(column, Numbers):
         return replace(column, logical=False)
-    return computed(np.append(column.level_numbers, np.nan)[column.codes], column)
+    codes = {level: parse_number(code) for code, level in column.level_of_code.items()}
+    numbers = [codes[level] for level in column.levels] if codes else column.level_numbers
+    return computed(np.append(numbers, np.nan)[column.codes], column)
 
 
 def _ifelse(test: Argument, yes: Argument, no: Argument) -> Column:
@@ -74,7 +76,7 @@ def _factor(x: Argument) -> Labels:
 
 
 def _relevel(x: Argument, ref: Argument) -> Labels:
-    return replace(x.labels(), declared=True, baseline=ref.level())
+    return replace(x.labels(), declared=True, baseline=x.labels().level_named(ref.level()))
 
 
 def _categorical(x: Argument, *, base: Argument | None = None) -> Labels:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from estimators.columns import Column, Labels, Numbers
+from estimators.errors import FitError, suggestion
 from estimators.formula import limits
 from estimators.formula.values import (
     Argument,
@@ -15,9 +16,10 @@ from estimators.formula.values import (
     decided,
     is_constant,
     level_of,
+    text_constant,
     undefined,
 )
-from estimators.rows import Indices, among, union
+from estimators.rows import Indices, among, describe_values, union
 
 
 def elementwise(function: Callable[..., np.ndarray], *args: Argument) -> Numbers:
@@ -43,20 +45,46 @@ def _compare(test: np.ufunc, left: Argument, right: Argument) -> Numbers:
 
 def _has_numbered_levels(column: Column) -> bool:
     """Whether a number may name one of its levels. Plain text never equals a number: "007" is not 7."""
-    return isinstance(column, Labels) and column.declared and not np.isnan(column.level_numbers).all()
+    if not isinstance(column, Labels) or not column.declared:
+        return False
+    return bool(column.level_of_code) or not np.isnan(column.level_numbers).all()
+
+
+def _has_value_labels(column: Column) -> bool:
+    return isinstance(column, Numbers) and bool(column.value_labels)
+
+
+def _level(column: Argument, item: bool | float | str) -> str:
+    """The level that a constant names. Value labels are all known, so a misspelt one can be refused."""
+    labels = column.labels()
+    level, known = labels.level_named(level_of(item)), list(labels.level_of_code.values())
+    if known and isinstance(item, str) and level not in known:
+        hint = suggestion(item, known) or f" It has {describe_values(known)}."
+        raise FitError("unknown_level", f"'{column.label}' has no value labelled '{item}'.{hint}")
+    return level
 
 
 def _are_labels(left: Argument, right: Argument) -> bool:
     first, second = left.column(), right.column()
     if isinstance(first, Labels) and isinstance(second, Labels):
         return True
-    return any(_has_numbered_levels(one) and is_constant(other) for one, other in ((first, second), (second, first)))
+    return any(
+        is_constant(other) and (_has_numbered_levels(one) or (_has_value_labels(one) and isinstance(other, Labels)))
+        for one, other in ((first, second), (second, first))
+    )
+
+
+def _as_levels_of(other: Argument, operand: Argument) -> Labels:
+    labels = operand.labels()
+    if is_constant(labels) and undefined(labels) is None:
+        return text_constant(_level(other, operand.listed()[0]))
+    return labels
 
 
 def _equate(test: np.ufunc, left: Argument, right: Argument) -> Numbers:
     if not _are_labels(left, right):
         return _compare(test, left, right)
-    first, second = left.labels(), right.labels()
+    first, second = _as_levels_of(right, left), _as_levels_of(left, right)
     _, first_codes, second_codes = common_codes(first, second)
     return decided(test(first_codes, second_codes), union(map(undefined, (first, second))), first, second)
 
@@ -81,8 +109,10 @@ def _member(left: Argument, right: Argument) -> Numbers:
     """As in R, a missing value is a member only of a list that holds NA."""
     column = left.column()
     items = tuple(item for item in right.listed() if isinstance(item, str) or not np.isnan(item))
-    if isinstance(column, Labels) and (_has_numbered_levels(column) or all(isinstance(item, str) for item in items)):
-        found = column.holds(tuple(map(level_of, items)))
+    texts = [isinstance(item, str) for item in items]
+    names_levels = _has_value_labels(column) and any(texts)
+    if names_levels or (isinstance(column, Labels) and (_has_numbered_levels(column) or all(texts))):
+        found = left.labels().holds(tuple(_level(left, item) for item in items))
     else:
         found = np.isin(left.numbers().values, Argument(items, right.label).finite_numbers())
     if column.missing is not None and len(items) < len(right.listed()):

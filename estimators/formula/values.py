@@ -1,16 +1,27 @@
 """What an expression can give, and the checks that it is the kind of thing that was wanted."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from estimators.columns import LOGICAL_LEVELS, Column, Floats, Labels, Numbers, number_label
+from estimators.columns import (
+    LOGICAL_LEVELS,
+    NUMBER_AS_TYPED,
+    Column,
+    Floats,
+    Labels,
+    Numbers,
+    number_label,
+    parse_number,
+)
 from estimators.errors import FitError
 from estimators.formula import limits
 from estimators.rows import Mask, among, describe_rows, describe_values, union
 
 _NUMERIC_TEXT_LEVELS = 20
+_NUMBER_AS_TYPED = re.compile(NUMBER_AS_TYPED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +157,9 @@ def refuse_stray_text(column: Labels, label: str) -> None:
     if column.declared:
         return
     words = np.isnan(column.level_numbers)
-    if 0 < 2 * column.counts[words].sum() < column.counts.sum():
+    # One word, such as "refused", may fill most rows of a column that is otherwise hundreds of numbers.
+    many_numbers = int((~words).sum()) > max(_NUMERIC_TEXT_LEVELS, int(words.sum()))
+    if words.any() and (many_numbers or 2 * column.counts[words].sum() < column.counts.sum()):
         strays = tuple(column.levels[place] for place in np.flatnonzero(words))
         raise FitError(
             "stray_text",
@@ -159,9 +172,20 @@ def refuse_stray_text(column: Labels, label: str) -> None:
 def refuse_numbers_as_text(column: Labels, label: str) -> None:
     """Refuse to make dummies, unasked, of what is probably a numeric column."""
     refuse_stray_text(column, label)
-    if not column.declared and len(column.levels) > _NUMERIC_TEXT_LEVELS and np.isfinite(column.level_numbers).all():
+    if column.declared or len(column.levels) <= _NUMERIC_TEXT_LEVELS:
+        return
+    if np.isfinite(column.level_numbers).all():
         raise FitError(
             "numbers_as_text",
             f"'{label}' holds {len(column.levels):,} different numbers, stored as text. "
             f"Write as.numeric({label}) for one slope, or C({label}) for a dummy each.",
+        )
+    typed = [level for level in column.levels if _NUMBER_AS_TYPED.fullmatch(level)]
+    if 2 * len(typed) > len(column.levels):
+        example = next((level for level in typed if np.isnan(parse_number(level))), typed[0])
+        raise FitError(
+            "numbers_as_text",
+            f"'{label}' holds {len(typed):,} different numbers that are written as text, such as '{example}' on "
+            f"{describe_rows(column.holds((example,)))}. Write them as plain numbers for one slope, "
+            f"or write C({label}) for a dummy each.",
         )

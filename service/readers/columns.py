@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -33,6 +34,13 @@ class TypedTable:
     def __post_init__(self) -> None:
         if self.arrow.num_rows == 0:
             raise ProblemError("empty_data", "The data have no rows.")
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> "TypedTable":
+        """From columns of integers, floats, booleans and text. NaN is missing."""
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+        kinds = {"i": pa.int64(), "u": pa.int64(), "f": pa.float64(), "b": pa.bool_()}
+        return cls(table.cast(pa.schema((name, kinds.get(frame[name].dtype.kind, pa.string())) for name in frame)))
 
     def describe(self) -> TableDescription:
         named = list(zip(self.arrow.column_names, self.arrow.columns, strict=True))
