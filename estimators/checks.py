@@ -94,9 +94,9 @@ def design_warnings(design: Design, variance: Variance) -> list[FitWarning]:
             "their direct effects. Add a variable to `selection` that does not affect the outcome."
         )
         warnings.append(FitWarning(code="no_exclusion_restriction", message=message))
-    if variance.kind == "cluster" and variance.clusters[1] < _FEW_CLUSTERS:
+    if (units := variance.units) is not None and not units.stratified and units.total < _FEW_CLUSTERS:
         message = (
-            f"There are only {variance.clusters[1]} clusters, so the standard errors are likely too small. "
+            f"There are only {units.total} clusters, so the standard errors are likely too small. "
             "Cluster at a finer level if the design allows."
         )
         warnings.append(FitWarning(code="few_clusters", message=message))

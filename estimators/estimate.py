@@ -1,16 +1,19 @@
 """Estimates on the scale of the user's terms, whichever way they were reached."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from estimators.engine.covariance import Scores
 from estimators.engine.design import Design
+from estimators.engine.peaks import Peak
 from estimators.families.base import Natural
 from estimators.numerics.compiled import Floats
-from estimators.results import FitWarning, Maximum, Profile
+from estimators.results import FitWarning
 from estimators.rows import describe_values
 
 
@@ -77,16 +80,33 @@ class Estimate:
     """A coefficient is NaN where it cannot be estimated, and infinite at a boundary."""
 
     terms: Terms
+    theta: Floats
+    """The engine's parameters. They are finite, and large in place of an infinite coefficient."""
+    flat: Floats
     coefficients: Floats
     covariance: Floats
+    """Of the coefficients that `theta` implies: 0 for one that is held at a limit, and all NaN at a boundary."""
     naturals: Sequence[Natural]
     iterations: int
-    warnings: list[FitWarning]
+    equations: Callable[[], tuple[Floats, Scores]]
+    """Forms the inverse of minus the estimating equations' derivative, and each row's part in those equations."""
+    warnings: Sequence[FitWarning] = ()
     others: dict[str, float] = field(default_factory=dict)
     """Derived values that have no standard error."""
-    log_likelihood: float = math.nan
-    maxima: list[Maximum] = field(default_factory=list)
-    profile: Profile | None = None
+    best: Peak | None = None
+    """None for an estimator that has no likelihood."""
+    peaks: Sequence[Peak] = ()
+    """Highest first."""
+
+    @property
+    def is_boundary(self) -> bool:
+        return self.best is not None and self.best.kind == "boundary"
+
+    @cached_property
+    def reported_covariance(self) -> Floats:
+        """NaN for each coefficient that has no Wald error."""
+        known = np.isfinite(self.coefficients) & (self.covariance.diagonal() > 0)
+        return self.covariance if known.all() else np.where(known & known[:, None], self.covariance, np.nan)
 
 
 def finite(value: float) -> float | None:

@@ -1,6 +1,5 @@
-"""A fit from end to end: table → sample → design → estimate → result."""
+"""A fit from end to end."""
 
-import math
 import os
 import time
 from collections.abc import Mapping
@@ -10,20 +9,15 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from estimators import checks
-from estimators.engine.covariance import Variance
-from estimators.engine.design import Design, build_design
+from estimators.bootstrap import Bootstrap
 from estimators.engine.kernel import Kernel
-from estimators.engine.storage import store
-from estimators.estimate import Estimate, Terms, finite, separation_warnings
-from estimators.families.base import Family, LikelihoodFamily, Natural, TwoStepFamily
-from estimators.families.table import family_of
-from estimators.maximum_likelihood import maximise
-from estimators.models import CovarianceKind, Inference, Model, SelectionModel
-from estimators.report import tables
+from estimators.estimation import Estimation, prepare
+from estimators.fit_report import fit_fields
+from estimators.models import Inference, Model, SelectionModel
 from estimators.results import FitResult
-from estimators.sample import Sample, build_sample
 from estimators.table import Table
+
+__all__ = ["as_table", "fit", "prepare", "warm_up"]
 
 _MODEL: TypeAdapter[SelectionModel] = TypeAdapter(Model)
 _DEFAULT_INFERENCE = Inference()
@@ -42,68 +36,17 @@ def fit(
     Raises `FitError` where the data or the model are at fault.
     """
     started = time.perf_counter()
-    table = data if isinstance(data, Table) else Table.from_frame(data)
     model = model if isinstance(model, SelectionModel) else _MODEL.validate_python(model)
-    inference = _DEFAULT_INFERENCE if inference is None else Inference.model_validate(inference)
-    family, frequency = family_of(model), model.weight_type == "frequency"
-    sample = build_sample(table, model, family.equations(), inference.cluster, family.columns())
-    counts = checks.count_observations(sample, frequency)
-    checks.refuse_too_few_rows(sample, counts)
-    with np.errstate(all="ignore"):  # what overflows on the way is judged where it is used
-        design = prepare(family, sample, threads or os.cpu_count() or 1)
-        variance = Variance(design, _covariance_kind(model, inference), frequency)
-        warnings = [*sample.warnings, *checks.design_warnings(design, variance)]
-        if family.outcome_has_units:
-            warnings += checks.binary_outcome_warnings(design)
-        estimate = _estimate(family, design, variance, inference.level)
-        result = {"family": model.family, "level": inference.level} | tables(estimate, variance.kind, inference.level)
-    deviance = -2 * estimate.log_likelihood if frequency or model.weights is None else math.nan
-    result["diagnostics"] = {
-        "converged": True,
-        "iterations": estimate.iterations,
-        "log_likelihood": finite(estimate.log_likelihood),
-        "aic": finite(deviance + 2 * design.size),
-        "bic": finite(deviance + math.log(sum(counts)) * design.size),
-        "n": sum(counts),
-        "n_selected": counts[1],
-        "n_dropped": sample.n_dropped,
-        "maxima": estimate.maxima,
-        "warnings": warnings + estimate.warnings,
-    }
-    result["profile"] = estimate.profile
-    result["timing"] = {"fit_seconds": time.perf_counter() - started}
-    return FitResult.model_validate(result)
+    inference = _DEFAULT_INFERENCE if inference is None else Inference.model_validate(inference).settled()
+    with np.errstate(all="ignore"):
+        estimation = Estimation.of(as_table(data), model, inference, threads or os.cpu_count() or 1)
+        if inference.covariance == "bootstrap":
+            return Bootstrap(estimation).run()
+        return FitResult.model_validate(fit_fields(estimation, estimation.estimate(), started))
 
 
-def prepare(family: Family[Any], sample: Sample, threads: int) -> Design:
-    checks.refuse_selection_as_term(sample)
-    storage = store(sample, family.responses(sample), threads)
-    checks.refuse_unusable_scale(sample, storage)
-    return build_design(sample, storage, family.units(storage), threads)
-
-
-def _covariance_kind(model: SelectionModel, inference: Inference) -> CovarianceKind:
-    if inference.covariance is not None:
-        return inference.covariance
-    if inference.cluster is not None:
-        return "cluster"
-    return "robust" if model.weights is not None and model.weight_type == "sampling" else "hessian"
-
-
-def _estimate(family: Family[Any], design: Design, variance: Variance, level: float) -> Estimate:
-    if isinstance(family, LikelihoodFamily):
-        return maximise(family, design, variance, level)
-    assert isinstance(family, TwoStepFamily)
-    steps, terms = family.estimate(design, variance), Terms.of(design, mills=True)
-    return Estimate(
-        terms,
-        terms.coefficients(steps.theta, steps.flat),
-        terms.covariance(steps.covariance),
-        [Natural("lambda", ("mills",), float)],
-        steps.iterations,
-        separation_warnings(terms, steps.flat) + steps.warnings,
-        steps.others,
-    )
+def as_table(data: pd.DataFrame | Table) -> Table:
+    return data if isinstance(data, Table) else Table.from_frame(data)
 
 
 def warm_up() -> None:
@@ -114,5 +57,5 @@ def warm_up() -> None:
     x, w, u, e = random.standard_normal((4, 40_000))
     frame = pd.DataFrame({"x": x, "w": w, "s": x + w + u > 0, "y": x + u + e, "group": np.arange(len(x)) % 50})
     model = {"selection": "s ~ x + w", "outcome": "y ~ x"}
-    for family in ("heckman", "heckman_two_step"):
+    for family in ("heckman", "heckman_two_step", "heckman_robust"):
         fit(frame, model | {"family": family}, {"cluster": "group"})

@@ -5,51 +5,42 @@ from typing import Any
 
 import numpy as np
 
-from estimators.engine.covariance import Variance
+from estimators.engine.covariance import Variance, likelihood_scores
 from estimators.engine.design import Design
-from estimators.engine.interval import Profiler
 from estimators.engine.peaks import Peak
-from estimators.engine.search import climber_of, conventional_peak, find_peaks
+from estimators.engine.search import conventional_peak, find_peaks
 from estimators.errors import FitError
-from estimators.estimate import Estimate, Terms, separation_warnings
+from estimators.estimate import Estimate, Terms
 from estimators.families.base import LikelihoodFamily
 from estimators.peak_report import PeakReport
-from estimators.profile_report import report_profile
 
 
-def maximise(family: LikelihoodFamily[Any], design: Design, variance: Variance, level: float) -> Estimate:
+def maximise(family: LikelihoodFamily[Any], design: Design, variance: Variance) -> Estimate:
     local = family.model.search == "local"
     found = [conventional_peak(design, family)] if local else find_peaks(design, family)
     peaks = sorted((peak for peak in found if peak.kind != "failed"), key=lambda peak: -peak.value)
+    if design.restriction is not None:
+        follow = design.restriction.matrix
+        peaks = [peak._replace(inverse=follow @ peak.inverse @ follow.T, flat=follow @ peak.flat) for peak in peaks]
     terms = Terms.of(design)
     if not peaks:
         raise _not_converged(design, terms, found[0], local)
     best = next((peak for peak in peaks if peak.kind == "maximum"), peaks[0])
-    report = PeakReport(family, design, terms)
     if best.kind == "maximum":
         covariance = terms.covariance(variance.of_peak(family.problem(design), best))
-        warnings = [*separation_warnings(terms, best.flat), *report.limit_warnings(best), *report.rivals(best, peaks)]
-        if best.ends:
-            held = report.at_ends(best)
-            covariance[held] = covariance[:, held] = np.nan
     else:
         covariance = np.full((len(terms.names), len(terms.names)), np.nan)
-        warnings = [report.boundary_warning(best, local)]
-    profile = None
-    if family.profiled is not None:
-        profiler = Profiler(climber_of(design, family), family.profiled, best, peaks)
-        profile, unbounded = report_profile(profiler, variance, level)
-        warnings += unbounded
     return Estimate(
         terms,
-        report.coefficients(best),
+        best.theta,
+        best.flat,
+        PeakReport(family, design, terms).coefficients(best),
         covariance,
         family.naturals,
         best.iterations,
-        warnings,
-        log_likelihood=best.value * design.mean_weight,
-        maxima=[report.maximum(peak, peak is best) for peak in peaks],
-        profile=profile,
+        lambda: (best.inverse, likelihood_scores(design, family.problem(design), best.theta)),
+        best=best,
+        peaks=peaks,
     )
 
 

@@ -1,5 +1,6 @@
 """What to fit: one schema per family, told apart by `family`."""
 
+import secrets
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -48,7 +49,10 @@ class LocationScaleModel(LikelihoodModel):
 
 
 class Heckman(LocationScaleModel):
-    """Normal errors, by maximum likelihood; generalized by covariates in the dispersion and the correlation."""
+    """Normal errors, by maximum likelihood; generalized by covariates in the dispersion and the correlation.
+
+    The first choice for a continuous outcome (Heckman 1979; Bastos, Barreto-Souza and Genton 2022).
+    """
 
     family: Literal["heckman"] = "heckman"
 
@@ -139,33 +143,69 @@ class Copula(ResponseModel):
 
 
 class HeckmanTwoStep(SelectionModel):
-    """A probit, then least squares with the inverse Mills ratio (Heckman 1979)."""
+    """A probit, then least squares with the inverse Mills ratio (Heckman 1979).
+
+    It needs only the selection error to be normal, and is less efficient than maximum likelihood.
+    """
 
     family: Literal["heckman_two_step"] = "heckman_two_step"
 
 
+class HeckmanRobust(SelectionModel):
+    """A two-step estimator that outliers cannot carry away (Zhelonkin, Genton and Ronchetti 2016)."""
+
+    family: Literal["heckman_robust"] = "heckman_robust"
+    tuning: float = Field(default=1.345, ge=0.1, le=1e6)
+    """Where standardised residuals are clipped, in both steps. Less is more robust, and less efficient."""
+    leverage: Literal["none", "hat"] = "none"
+    """`hat` also gives less weight to rows with unusual covariates."""
+
+
 Model = Annotated[
-    Heckman | HeckmanTwoStep | HeckmanT | HeckmanSkewNormal | HeckmanProbit | Modulated | Copula,
+    Heckman | HeckmanTwoStep | HeckmanRobust | HeckmanT | HeckmanSkewNormal | HeckmanProbit | Modulated | Copula,
     Field(discriminator="family"),
 ]
 
-CovarianceKind = Literal["hessian", "opg", "robust", "cluster"]
+CovarianceKind = Literal["hessian", "opg", "robust", "cluster", "bootstrap"]
+Level = Annotated[float, Field(gt=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**53, strict=True)]
+"""Small enough for every language's JSON to keep it exactly."""
 
 
 class Inference(Schema):
     """How standard errors and intervals are formed."""
 
     covariance: CovarianceKind | None = None
-    """By default `cluster` if a cluster is named, `robust` under sampling weights, and otherwise `hessian`."""
+    """By default `cluster` if a cluster is named, `robust` under sampling weights or strata, and else `hessian`."""
     cluster: str | None = None
-    """The column that names each row's cluster."""
-    level: float = Field(default=0.95, gt=0, lt=1)
+    """The column that names each row's cluster, or its primary sampling unit."""
+    strata: str | None = None
+    """The column that names each row's stratum. With it, `subset` is a subpopulation of the survey."""
+    level: Level = 0.95
     """The confidence level of intervals."""
+    replications: int | None = Field(default=None, ge=2, le=100_000, strict=True)
+    """For the bootstrap: 999 by default."""
+    seed: Seed | None = None
+    """For the bootstrap. Without it one is drawn, and reported."""
 
     @model_validator(mode="after")
-    def _cluster_and_covariance_agree(self) -> Self:
+    def _options_have_an_effect(self) -> Self:
         if self.covariance == "cluster" and self.cluster is None:
             raise ValueError("covariance 'cluster' needs `cluster`, the column that names each row's cluster")
-        if self.cluster is not None and self.covariance not in (None, "cluster"):
+        if self.cluster is not None and self.covariance not in (None, "cluster", "bootstrap"):
             raise ValueError(f"covariance '{self.covariance}' ignores clusters: use 'cluster', or leave `cluster` out")
+        if self.strata is not None and self.covariance in ("hessian", "opg"):
+            raise ValueError(f"covariance '{self.covariance}' ignores strata: leave it out, or leave `strata` out")
+        if self.covariance != "bootstrap" and (self.replications, self.seed) != (None, None):
+            raise ValueError("`replications` and `seed` are for covariance 'bootstrap'")
         return self
+
+    def settled(self) -> Self:
+        """With a bootstrap's replications and seed filled in."""
+        if self.covariance != "bootstrap":
+            return self
+        return self.model_copy(update={"replications": self.replications or 999, "seed": settled_seed(self.seed)})
+
+
+def settled_seed(seed: int | None) -> int:
+    return secrets.randbelow(2**31) if seed is None else seed

@@ -1,6 +1,7 @@
 """A likelihood's peaks in the user's terms, and what a reader should know about them."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ _MISSPECIFIED = (
 
 class PeakReport:
     def __init__(self, family: LikelihoodFamily[Any], design: Design, terms: Terms) -> None:
-        self.design, self.terms, self.naturals = design, terms, family.naturals
+        self.design, self.terms, self.naturals, self.search = design, terms, family.naturals, family.model.search
         self.axes = {axis.equation: axis for axis in family.axes}
 
     def at_ends(self, peak: Peak) -> np.ndarray:
@@ -69,7 +70,13 @@ class PeakReport:
     def _describe(self, peak: Peak) -> str:
         return f"log-likelihood {peak.value * self.design.mean_weight:.3f} at {self._position(peak)}"
 
-    def boundary_warning(self, peak: Peak, local: bool) -> FitWarning:
+    def warnings(self, best: Peak, peaks: Sequence[Peak]) -> list[FitWarning]:
+        if best.kind == "boundary":
+            return [self._boundary_warning(best)]
+        return [*self._limit_warnings(best), *self._rivals(best, peaks)]
+
+    def _boundary_warning(self, peak: Peak) -> FitWarning:
+        local = self.search == "local"
         scope = "From the conventional start the likelihood" if local else "The likelihood has no interior maximum: it"
         advice = "Try search 'global', add" if local else "Add"
         return FitWarning(
@@ -79,7 +86,7 @@ class PeakReport:
             "simplify the model, or try another family.",
         )
 
-    def limit_warnings(self, peak: Peak) -> list[FitWarning]:
+    def _limit_warnings(self, peak: Peak) -> list[FitWarning]:
         return [
             FitWarning(
                 code="boundary",
@@ -90,7 +97,7 @@ class PeakReport:
             if (limit := self.axes[equation].limit) is not None
         ]
 
-    def rivals(self, best: Peak, peaks: list[Peak]) -> list[FitWarning]:
+    def _rivals(self, best: Peak, peaks: Sequence[Peak]) -> list[FitWarning]:
         warnings = []
         conventional = next((peak for peak in peaks if peak.conventional), best)
         lower = [peak for peak in peaks if peak.kind == "maximum" and peak is not best]

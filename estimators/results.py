@@ -1,7 +1,8 @@
 """What a fit returns. Whatever is undefined is None, never NaN."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+from estimators.models import Inference, Model
 from estimators.schema import Schema
 from estimators.summary import summarise
 
@@ -40,6 +41,8 @@ class Covariance(Schema):
     names: list[str]
     """Each is `equation:term`."""
     matrix: list[list[float | None]]
+    degrees_of_freedom: int | None
+    """With strata, the clusters less the strata. Intervals and p-values then use Student's distribution."""
 
 
 class Maximum(Schema):
@@ -103,6 +106,58 @@ class Profile(Schema):
     p_value: float | None = None
 
 
+class Test(Schema):
+    """The test of a hypothesis. Its statistic is null where it cannot be formed."""
+
+    __test__ = False  # keeps pytest from collecting it
+
+    hypothesis: str
+    kind: Literal["lr", "gradient", "wald"]
+    df: int
+    statistic: float | None
+    """χ² on `df` degrees of freedom."""
+    p_value: float | None
+
+
+class BootstrapCounts(Schema):
+    """What became of the replications. Only those used count in the covariance and the intervals."""
+
+    n_used: int
+    n_failed: int
+    n_boundary: int
+    n_incomplete: int
+    """Those that could not estimate every term, as when a rare level was not drawn."""
+
+
+class Reproduction(Schema):
+    """What gives this result again."""
+
+    model: Model
+    inference: Inference
+    """With any seed that was drawn."""
+    data_hash: str
+    """Of the values in the columns that the fit reads, whatever file they came from."""
+    version: str
+
+
+class EquationCoding(Schema):
+    """How an equation's terms are formed from a row."""
+
+    formula: str
+    intercept: bool
+    levels: dict[str, list[str]]
+    constants: dict[str, dict[str, list[float]]]
+    aliases: dict[str, list[float]]
+    """For each aliased term, the combination of the terms that it equals on the fitted rows."""
+
+
+class StandIns(Schema):
+    """Finite numbers that give the right predictions where some coefficients are null or have no error."""
+
+    coefficients: list[float]
+    covariance: list[list[float | None]]
+
+
 class Timing(Schema):
     """Time spent on the fit itself."""
 
@@ -120,7 +175,18 @@ class FitResult(Schema):
     covariance: Covariance
     profile: Profile | None
     """That of α, where `modulated` estimates it."""
+    tests: list[Test]
+    """`no_selection`, and `excluded_variables`: that the selection terms which the outcome lacks have no effect."""
+    mills_r_squared: float | None
+    """The share of the inverse Mills ratio that the outcome's terms explain. Near 1, the correction is fragile."""
+    uncorrected: list[Coefficient]
+    """The outcome equation, fitted as if selection could be ignored."""
+    bootstrap: BootstrapCounts | None
     diagnostics: Diagnostics
+    reproduction: Reproduction
+    codings: dict[str, EquationCoding]
+    """For predictions."""
+    stand_ins: StandIns | None
     timing: Timing
 
     def summary(self) -> str:

@@ -6,11 +6,12 @@ With A the information, s a row's score, w its weight and N the number of observ
     opg       (Σ w ss')⁻¹
     robust    A⁻¹ (Σ w² ss') A⁻¹ · N/(N − 1), with w in place of w² for frequency weights
     cluster   A⁻¹ (Σ SS') A⁻¹ · G/(G − 1), where S is the sum of ws over one of the G clusters
+
+With strata, S is taken about its stratum's mean, and G counts the clusters, or the rows, of that stratum.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,6 @@ from estimators.engine.kernel import FIRST
 from estimators.engine.passes import Problem, row_terms
 from estimators.engine.peaks import Peak
 from estimators.errors import FitError
-from estimators.models import CovarianceKind
 from estimators.numerics.compiled import Floats, Integers
 
 
@@ -46,13 +46,28 @@ def likelihood_scores(design: Design, problem: Problem, theta: Floats) -> Scores
     return scores
 
 
+class Units(NamedTuple):
+    """The clusters that were sampled, numbered from 0 stratum by stratum."""
+
+    of_rows: tuple[Integers, Integers]
+    """On each side."""
+    sizes: Integers
+    """How many each stratum has."""
+    stratified: bool = False
+
+    @property
+    def total(self) -> int:
+        return int(self.sizes.sum())
+
+
 @dataclass(frozen=True)
 class Variance:
     """How one fit's covariance is to be formed."""
 
     design: Design
-    kind: CovarianceKind
+    kind: Literal["hessian", "opg", "robust", "cluster"]
     frequency: bool
+    units: Units | None = None
 
     @property
     def copies(self) -> float:
@@ -63,18 +78,15 @@ class Variance:
     def is_sandwich(self) -> bool:
         return self.kind in ("robust", "cluster")
 
-    @cached_property
-    def clusters(self) -> tuple[list[Integers], int]:
-        """Each side's rows' clusters, numbered from 0 without gaps, and how many there are."""
-        sample = self.design.sample
-        assert sample.clusters is not None
-        codes = [sample.clusters[rows] for rows in (sample.unselected, sample.selected)]
-        used = np.zeros(max(side.max() for side in codes) + 1, bool)
-        used[codes[0]] = used[codes[1]] = True
-        numbers = np.cumsum(used) - 1
-        if numbers[-1] == 0:
-            raise FitError("too_few_clusters", "All rows are in one cluster. Cluster covariance needs at least two.")
-        return [numbers[side] for side in codes], int(numbers[-1]) + 1
+    @property
+    def has_likelihood(self) -> bool:
+        """Whether a likelihood ratio is χ²: the rows must be independent, and count as their weights say."""
+        return self.units is None and (self.frequency or self.design.sample.weights is None)
+
+    @property
+    def degrees_of_freedom(self) -> int | None:
+        """Those of a stratified survey, whose few clusters call for Student's distribution."""
+        return self.units.total - len(self.units.sizes) if self.units and self.units.stratified else None
 
     def of_peak(self, problem: Problem, peak: Peak) -> Floats:
         if self.kind == "hessian":
@@ -84,7 +96,7 @@ class Variance:
             return self.sandwich(peak.inverse, scores)
         values, vectors = np.linalg.eigh(peak.inverse)
         estimated = vectors[:, values > 1e-14 * values[-1]]
-        products = estimated.T @ self._outer_products(scores, len(peak.theta), power=1) @ estimated
+        products = estimated.T @ self.outer_products(scores, len(peak.theta), power=1) @ estimated
         if np.linalg.eigvalsh(products)[0] < 1e-11 * self.design.rows:
             raise FitError(
                 "singular_covariance",
@@ -95,22 +107,23 @@ class Variance:
 
     def sandwich(self, bread: Floats, scores: Scores) -> Floats:
         """`bread` is the inverse of minus the estimating equations' derivative."""
-        if self.kind == "cluster":
-            groups, count = self.clusters
-            sums = np.zeros((len(bread), count))
-            for side, side_groups in zip(scores, groups, strict=True):
+        if (units := self.units) is not None:
+            sums = np.zeros((len(bread), units.total))
+            for side, groups in zip(scores, units.of_rows, strict=True):
                 for parameters, block, factor in side:
-                    sums[parameters] += block.group_sums(factor * block.side.weights, side_groups, count)
-            meat = sums @ sums.T * (count / (count - 1))
+                    sums[parameters] += block.group_sums(factor * block.side.weights, groups, units.total)
+            sizes = units.sizes
+            if units.stratified:
+                sums -= np.repeat(np.add.reduceat(sums, np.cumsum(sizes) - sizes, axis=1) / sizes, sizes, axis=1)
+            meat = sums * np.repeat(sizes / (sizes - 1), sizes) @ sums.T
         else:
             n = self.design.rows * self.copies
-            meat = self._outer_products(scores, len(bread), power=1 if self.frequency else 2) * (
-                n / (n - 1) / self.copies
-            )
+            products = self.outer_products(scores, len(bread), power=1 if self.frequency else 2)
+            meat = products * (n / (n - 1) / self.copies)
         return bread @ meat @ bread.T
 
     @staticmethod
-    def _outer_products(scores: Scores, size: int, power: int) -> Floats:
+    def outer_products(scores: Scores, size: int, power: int) -> Floats:
         total = np.zeros((size, size))
         for side in scores:
             for j, left in enumerate(side):

@@ -14,6 +14,7 @@ import numpy as np
 from estimators.engine.gram import gram, group_sums, product, projection
 from estimators.engine.kernel import NO_CONSTANTS, Kernel
 from estimators.engine.passes import Problem, Stratum
+from estimators.engine.restriction import Restriction
 from estimators.engine.storage import ONES, SELECTED, SIDES, Side, Storage, count_parts
 from estimators.engine.whitening import whiten
 from estimators.numerics.compiled import Floats, Integers
@@ -67,6 +68,14 @@ class Block(NamedTuple):
         """X'diag(f)Z."""
         return self.basis.T @ gram(self.side.columns, self.columns, other.columns, factor, other is self) @ other.basis
 
+    def quadratic(self, matrix: Floats, other: "Block | None" = None) -> Floats:
+        """x'Az for each row."""
+        other, side = other or self, self.side
+        raw, total = self.basis @ matrix @ other.basis.T, np.zeros(side.rows)
+        for column, line in zip(self.columns, raw, strict=True):
+            total += side.columns[column, : side.rows] * product(side.columns, other.columns, line, side.rows)
+        return total
+
     def group_sums(self, factor: Floats, groups: Integers, n_groups: int) -> Floats:
         """X'f within each group: a column for each."""
         return self.basis.T @ group_sums(self.side.columns, self.columns, factor, groups, n_groups)
@@ -93,6 +102,8 @@ class Design:
     basis: Floats
     origin: Floats
     threads: int
+    restriction: Restriction | None = None
+    """What the search is to respect. Starting values are found without it."""
 
     @property
     def rows(self) -> int:
@@ -155,6 +166,15 @@ class Design:
 
     def with_sides(self, sides: tuple[Side, Side]) -> "Design":
         return replace(self, sides=sides)
+
+    def restricted(self, lines: Floats, values: Floats) -> "Design":
+        return replace(self, restriction=Restriction.of(lines, values))
+
+    def holding(self, equation: str, value: float) -> "Design":
+        """With an equation's predictor held at one value on every row."""
+        theta, own = np.zeros(self.size), self.indices(equation)
+        self.set_constant(theta, equation, value)
+        return self.restricted(np.eye(self.size)[own], theta[own])
 
 
 def build_design(sample: Sample, storage: Storage, units: dict[str, float], threads: int) -> Design:

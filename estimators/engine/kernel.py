@@ -71,14 +71,12 @@ class Kernel:
     def address(self) -> int:
         return int(self._compiled.address)
 
-    def apply(
-        self, predictors: Any, responses: Any = (), constants: Floats = NO_CONSTANTS, derivatives: bool = True
-    ) -> Floats:
-        """Lines of the value, the first derivatives and the second, for columns of predictors and responses."""
+    def apply(self, predictors: Any, responses: Any = (), constants: Floats = NO_CONSTANTS, order: int = 2) -> Floats:
+        """Lines of the value and of the derivatives up to `order`, for columns of predictors and responses."""
         inputs = np.array(np.broadcast_arrays(*map(np.atleast_1d, (*predictors, *responses))), float)
-        sources = np.r_[np.arange(len(predictors)), RESPONSE + np.arange(len(responses))]
-        lines = _result_lines(len(predictors) if derivatives else 0)
-        return _apply(self.address, inputs, sources, constants, np.array([*lines.values()]))
+        sources = np.array([*range(len(predictors)), *range(RESPONSE, RESPONSE + len(responses))])
+        lines = [line for key, line in _result_lines(len(predictors)).items() if len(key) <= order]
+        return _apply(self.address, inputs, sources, constants, np.array(lines))
 
 
 def _result_lines(count: int) -> dict[Key, int]:

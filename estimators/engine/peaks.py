@@ -8,6 +8,7 @@ import numpy as np
 from estimators.engine.design import Design
 from estimators.engine.newton import CONVERGED, FLAT, TOLERANCE, Ascent, climb, invert_information
 from estimators.engine.passes import Point, Problem
+from estimators.engine.restriction import Restriction
 from estimators.numerics.compiled import Floats, Integers
 
 _NUDGE = 0.02
@@ -80,9 +81,19 @@ def without(free: Integers, held: Integers | int) -> Integers:
 class Climber:
     """Climbs one likelihood, over the `free` parameters."""
 
-    def __init__(self, design: Design, problem: Problem, free: Integers, axes: Sequence[Axis] = ()) -> None:
-        self.design, self.problem, self.free = design, problem, free
+    def __init__(
+        self,
+        design: Design,
+        problem: Problem,
+        free: Integers,
+        axes: Sequence[Axis] = (),
+        restriction: Restriction | None = None,
+    ) -> None:
+        """The problem has any restriction already applied."""
+        self.design, self.problem, self.free, self.restriction = design, problem, free, restriction
         self.axes = [axis for axis in axes if design.layouts[axis.equation].to_terms.size]
+        if restriction is not None:
+            self.axes = [axis for axis in self.axes if self.place(axis) in free]
         self.edges = np.full((2, design.size), np.inf)
         self.edges[0] = -np.inf
         for axis in self.axes:
@@ -98,6 +109,10 @@ class Climber:
     def place(self, axis: Axis) -> int:
         """The parameter that a profile along this axis holds."""
         return int(self.design.layouts[axis.equation].parameters.start)
+
+    def free_of(self, axis: Axis) -> Integers:
+        own = self.design.indices(axis.equation)
+        return own if self.restriction is None else np.intersect1d(own, self.free)
 
     def ascend(self, theta: Floats, free: Integers, tolerance: float = TOLERANCE) -> Ascent:
         return climb(self.problem, theta, free, self.edges, tolerance)
@@ -119,11 +134,13 @@ class Climber:
         point, rows = ascent.point, float(self.design.rows)
         inverse, regular = invert_information(point.hessian, self.free, rows)
         if ascent.status == CONVERGED:
-            inverse, flat = (inverse, inverse[:, :0]) if regular else _split_flat(point.hessian, self.free, rows)
+            inverse, flat = (inverse, inverse[:, :0]) if regular else split_flat(point.hessian, self.free, rows)
             value = point.value + 0.5 * float(point.gradient @ ascent.step)
             peak = Peak("maximum", point.theta + ascent.step, value, 0, point, inverse, flat)
         else:
             peak = Peak("failed", point.theta, point.value, 0, point, inverse, (point.theta - start)[:, None])
+        if self.restriction is not None:
+            peak = peak._replace(theta=self.restriction.completed(peak.theta))
         ends = [(axis, sign) for axis in self.axes if (sign := self._end_reached(peak, axis))]
         for axis, sign in ends:
             if axis.limit is None or axis.limit.sign != sign:
@@ -146,9 +163,9 @@ class Climber:
         assert axis.limit is not None
         theta = peak.theta.copy()
         self.design.set_constant(theta, axis.equation, axis.limit.stand_in)
-        free = without(self.free, self.design.indices(axis.equation))
+        free = without(self.free, self.free_of(axis))
         others = [other for other in self.axes if other is not axis]
-        limit = Climber(self.design, self.problem, free, others).reach(theta)
+        limit = Climber(self.design, self.problem, free, others, self.restriction).reach(theta)
         if axis.limit.attained or limit.value > peak.value - 1e-4:
             return limit._replace(ends=(*limit.ends, (axis.equation, axis.limit.sign)))
         return peak
@@ -175,7 +192,8 @@ class Climber:
         return None
 
 
-def _split_flat(hessian: Floats, free: Integers, rows: float) -> tuple[Floats, Floats]:
+def split_flat(hessian: Floats, free: Integers, rows: float) -> tuple[Floats, Floats]:
+    """The inverse information over the directions that are curved, and the others in columns."""
     values, part = np.linalg.eigh(-hessian[np.ix_(free, free)])
     vectors = np.zeros((len(hessian), len(free)))
     vectors[free] = part

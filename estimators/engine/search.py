@@ -36,7 +36,12 @@ class Likelihood(Protocol):
 
 
 def conventional_peak(design: Design, likelihood: Likelihood) -> Peak:
-    return climber_of(design, likelihood).reach(likelihood.starts(design)[0])._replace(conventional=True)
+    return climber_of(design, likelihood).reach(_starts(design, likelihood)[0])._replace(conventional=True)
+
+
+def _starts(design: Design, likelihood: Likelihood) -> list[Floats]:
+    starts = likelihood.starts(design)
+    return starts if design.restriction is None else [design.restriction.nearest(start) for start in starts]
 
 
 def find_peaks(design: Design, likelihood: Likelihood) -> list[Peak]:
@@ -51,7 +56,10 @@ def find_peaks(design: Design, likelihood: Likelihood) -> list[Peak]:
 
 
 def climber_of(design: Design, likelihood: Likelihood) -> Climber:
-    return Climber(design, likelihood.problem(design), np.arange(design.size), likelihood.axes)
+    problem, restriction = likelihood.problem(design), design.restriction
+    if restriction is None:
+        return Climber(design, problem, np.arange(design.size), likelihood.axes)
+    return Climber(design, restriction.applied_to(problem), restriction.free, likelihood.axes, restriction)
 
 
 def _add(peaks: list[Peak], peak: Peak) -> None:
@@ -89,7 +97,7 @@ class _Exploration:
         self.climber = climber_of(design, likelihood)
         self.peaks: list[Peak] = []
         self.vague = False
-        starts = likelihood.starts(design)
+        starts = _starts(design, likelihood)
         for k, start in enumerate(starts):
             _add(self.peaks, self.climber.reach(start)._replace(conventional=k == 0))
         for axis in self.climber.axes:
@@ -105,7 +113,7 @@ class _Exploration:
         return -np.inf if self.highest is None else self.highest.value
 
     def _scan(self, axis: Axis, start: Floats) -> None:
-        free, own = self.climber.free, self.climber.design.indices(axis.equation)
+        free, own = self.climber.free, self.climber.free_of(axis)
         mean, slopes = int(own[0]), len(own) > 1
         if slopes or self.highest is None:
             # With its slopes free, a profile can bend away from the peaks near which the predictor is almost constant.
@@ -123,7 +131,7 @@ class _Exploration:
 
     def _scatter(self, axis: Axis, start: Floats) -> None:
         """Profiles are lines through a space of several dimensions. Where they meet rivals, try the rest of it too."""
-        own = self.climber.design.indices(axis.equation)
+        own = self.climber.free_of(axis)
         others, random = without(self.climber.free, own), np.random.default_rng(0)
         for spread in np.linspace(0.5, 3.0, 2 * min(len(own), 4)):
             direction = random.standard_normal(len(own))

@@ -39,6 +39,10 @@ class Side:
     def weights(self) -> Floats:
         return self.columns[self.weight_column, : self.rows]
 
+    @property
+    def is_weighted(self) -> bool:
+        return self.weight_column != ONES
+
     def response(self, k: int = 0) -> Floats:
         return self.columns[self.responses[k], : self.rows]
 

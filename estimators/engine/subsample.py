@@ -27,18 +27,24 @@ def subsample(design: Design, size: int) -> Design:
 
 def _thinned(side: Side, size: float, scale: float) -> Side:
     picks, weights = _pick(side.columns, side.rows, side.weight_column, side.squares, size)
+    return reweighted(side, picks, weights * scale)
+
+
+def reweighted(side: Side, picks: Integers, weights: Floats) -> Side:
+    """Some of the rows, with new weights. Their products are taken to be the whole side's, in proportion."""
     columns = new_columns(len(side.columns) + 1, len(picks))
     columns[:-2, : len(picks)] = side.columns[:-1, picks]
-    columns[-2, : len(picks)] = weights * scale
-    squares = side.squares * (scale * weights.sum() / side.squares[0, 0])
+    columns[-2, : len(picks)] = weights
+    squares = side.squares * (weights.sum() / side.squares[0, 0])
     return replace(side, columns=columns, rows=len(picks), weight_column=len(columns) - 2, squares=squares)
 
 
 @compiled
 def _pick(columns: Floats, rows: int, weight_column: int, squares: Floats, size: float) -> tuple[Integers, Floats]:
     """Rows drawn with a chance that grows with their weight and leverage, so that no rare level goes missing."""
-    picks, weights, chances = np.empty(int(size) + 2, np.int64), np.empty(int(size) + 2), np.empty(TILE_ROWS)
-    first = weight_column + 1
+    # A resample's products are only those of the sample that it came from, so it may get more than `size`.
+    picks, weights, chances = np.empty(2 * int(size) + 2, np.int64), np.empty(2 * int(size) + 2), np.empty(TILE_ROWS)
+    first = 2 if weight_column == 1 else 1
     shares = np.zeros(len(squares))
     for k in range(first, len(squares)):
         shares[k] = 0.5 * size / (len(squares) - first) / squares[k, k] if squares[k, k] > 0 else 0.0
@@ -55,7 +61,7 @@ def _pick(columns: Floats, rows: int, weight_column: int, squares: Floats, size:
         for row in range(length):
             chance = min(1.0, chances[row] * given[row])
             reached += chance
-            if reached > next_pick:
+            if reached > next_pick and count < len(picks):
                 picks[count], weights[count] = start + row, given[row] / chance
                 count += 1
                 # One pick in each unit of chance, at a place that never falls in step with a panel's period.

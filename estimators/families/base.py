@@ -3,27 +3,29 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.special import ndtr
 
-from estimators.engine.covariance import Variance
+from estimators.engine.covariance import Scores, Variance
 from estimators.engine.design import Design, Term
 from estimators.engine.kernel import NO_CONSTANTS
 from estimators.engine.passes import Problem
-from estimators.engine.peaks import Axis
+from estimators.engine.peaks import Axis, without
 from estimators.engine.storage import SELECTED, Storage
 from estimators.errors import FitError
+from estimators.families.parts.margins import Margin
 from estimators.models import LikelihoodModel, SelectionModel
-from estimators.numerics.compiled import Floats
+from estimators.numerics.compiled import Floats, Integers
+from estimators.numerics.linear import Linear, Predictors
 from estimators.results import FitWarning
 from estimators.sample import EquationSpec, Rows, Sample
 
 AnyModel = TypeVar("AnyModel", bound=SelectionModel)
 AnyLikelihoodModel = TypeVar("AnyLikelihoodModel", bound=LikelihoodModel)
 
-Predictors = Mapping[str, Floats]
-"""Each equation's linear predictor, by the equation's name."""
+Moment = Literal["mean", "variance"]
 
 
 class Natural(NamedTuple):
@@ -39,15 +41,6 @@ def exponential(x: float) -> float:
     return math.inf if x > 709 else math.exp(x)
 
 
-class Moments(NamedTuple):
-    """What the model expects of each row."""
-
-    selection_probability: Floats
-    outcome_mean: Floats
-    outcome_mean_selected: Floats
-    outcome_variance_selected: Floats
-
-
 class Draw(NamedTuple):
     """Simulated rows. The outcome is given on all of them, seen or not."""
 
@@ -60,6 +53,8 @@ class Family(ABC, Generic[AnyModel]):
 
     outcome_has_units = True
     """Whether the outcome's predictor is in the units of its response, rather than on a log or probit scale."""
+    has_mills_ratio = False
+    """Whether selection shifts the outcome's mean by a multiple of the inverse Mills ratio, or of its like."""
 
     def __init__(self, model: AnyModel) -> None:
         self.model = model
@@ -79,8 +74,25 @@ class Family(ABC, Generic[AnyModel]):
     def units(self, storage: Storage) -> dict[str, float]:
         return {"outcome": storage.sides[SELECTED].spread()} if self.outcome_has_units else {}
 
+    def chance(self, predictors: Predictors) -> Floats:
+        """That of being selected."""
+        return np.asarray(ndtr(predictors["selection"]))
+
     @abstractmethod
-    def moments(self, predictors: Predictors) -> Moments: ...
+    def moment(self, predictors: Predictors, moment: Moment, among: Rows) -> Floats:
+        """The outcome's, in the whole population or given that a row is selected or that it is not."""
+
+    def linear_moments(self, predictors: Predictors, among: Rows) -> Mapping[Moment, Linear] | None:
+        """The moments with their slopes, from a family that has a quicker way to those than differences."""
+        return None
+
+    def level(self, predictors: Predictors, among: Rows) -> Floats:
+        """The mean of exp(y)."""
+        raise FitError(
+            "undefined_quantity",
+            "A mean in levels needs a continuous outcome on the log scale with normal or skew-normal errors. "
+            "Under heavier tails it is infinite; 'level_mean_smeared' assumes no distribution.",
+        )
 
     @abstractmethod
     def draw(self, predictors: Predictors, random: np.random.Generator) -> Draw: ...
@@ -93,6 +105,10 @@ class LikelihoodFamily(Family[AnyLikelihoodModel]):
     """The likelihood of an unselected row, and of a selected one."""
     axes: Sequence[Axis]
     naturals: Sequence[Natural]
+    dependence = "correlation"
+    """The equation that ties the outcome to selection."""
+    independence = 0.0
+    """The value of its predictor at which there is no such tie."""
     profiled: Axis | None = None
     """The axis whose profile likelihood the result includes."""
     scan_rows = 8192
@@ -109,6 +125,33 @@ class LikelihoodFamily(Family[AnyLikelihoodModel]):
     @abstractmethod
     def starts(self, design: Design) -> list[Floats]:
         """The conventional start, then any others that a scan along the axes would not replace."""
+
+    @abstractmethod
+    def margin(self, predictors: Predictors) -> Margin:
+        """The outcomes that each row could have."""
+
+    def selected_row(self, predictors: Predictors, outcome: Floats, constants: Floats | None = None) -> Linear:
+        """The log-likelihood of selected rows with these outcomes. The predictors hold any `trials` too."""
+        kernel, names = self.terms[SELECTED]
+        at, responses = [predictors.get(name, 0.0) for name in names], [outcome, predictors.get("trials", 1.0)]
+        lines = kernel.apply(at, responses, self.constants if constants is None else constants, order=1)
+        return Linear(lines[0], {name: lines[1 + k] for k, name in enumerate(names) if name in predictors})
+
+    def without_selection(self, design: Design, theta: Floats) -> tuple[Problem, Integers]:
+        """The likelihood when selection is ignorable, and its free parameters. Sets the others in θ."""
+        design.set_constant(theta, self.dependence, self.independence)
+        return self.problem(design), without(np.arange(design.size), design.indices(self.dependence))
+
+
+def rows_of(predictors: Predictors, rows: np.ndarray | slice) -> dict[str, Floats]:
+    return {name: values[rows] for name, values in predictors.items()}
+
+
+def as_if_selected(predictors: Predictors, among: Rows, tie: str = "correlation") -> Predictors:
+    """With a symmetric selection error, the unselected are the selected of a model with two signs changed."""
+    if among == "selected":
+        return predictors
+    return {**predictors, "selection": -predictors["selection"], tie: -predictors[tie]}
 
 
 def outcome_of(sample: Sample) -> Floats:
@@ -137,10 +180,19 @@ class TwoStepEstimate(NamedTuple):
     others: dict[str, float]
     """Derived values that have no standard error."""
     warnings: list[FitWarning]
+    equations: Callable[[], tuple[Floats, Scores]]
+    """Forms the inverse of minus the estimating equations' derivative, and each row's part in those equations."""
 
 
 class TwoStepFamily(Family[AnyModel]):
-    """A family that regresses the outcome on its terms and the inverse Mills ratio of a first step."""
+    """A family that regresses the outcome on its terms and the inverse Mills ratio of a first step.
+
+    Its predictors are `selection`, `outcome`, `mills` (ρσ) and `dispersion` (log σ).
+    """
 
     @abstractmethod
     def estimate(self, design: Design, variance: Variance) -> TwoStepEstimate: ...
+
+    @abstractmethod
+    def uncorrected(self, design: Design, variance: Variance) -> tuple[Floats, Floats]:
+        """The outcome's parameters and their covariance, from the same regression without the Mills ratio."""

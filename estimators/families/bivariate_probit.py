@@ -20,7 +20,7 @@ from estimators.engine.kernel import (
     response,
     spare,
 )
-from estimators.families.base import Draw, LikelihoodFamily, Moments, Predictors
+from estimators.families.base import Draw, LikelihoodFamily, Moment, as_if_selected
 from estimators.families.gaussian import gaussian_draw
 from estimators.families.heckman import CORRELATION, RHO
 from estimators.families.parts.binormal import ORTHANT
@@ -29,7 +29,8 @@ from estimators.families.probit import UNSELECTED_PROBIT
 from estimators.models import HeckmanProbit
 from estimators.numerics.compiled import Floats, inlined
 from estimators.numerics.jet import Jet
-from estimators.sample import EquationSpec, Sample
+from estimators.numerics.linear import Predictors
+from estimators.sample import EquationSpec, Rows, Sample
 
 _RESPONSE = Bernoulli("probit")
 
@@ -56,6 +57,7 @@ class BivariateProbit(LikelihoodFamily[HeckmanProbit]):
     axes = (CORRELATION,)
     naturals = (RHO,)
     outcome_has_units = False
+    margin = staticmethod(_RESPONSE.margin)
 
     @property
     def constants(self) -> Floats:
@@ -72,10 +74,13 @@ class BivariateProbit(LikelihoodFamily[HeckmanProbit]):
         design.set_constant(theta, "correlation", 0.0)
         return [theta]
 
-    def moments(self, predictors: Predictors) -> Moments:
-        m, eta = predictors["selection"], predictors["outcome"]
-        mean = np.exp(ORTHANT.apply([m, eta, predictors["correlation"]])[0] - log_ndtr(m))
-        return Moments(ndtr(m), ndtr(eta), mean, mean * (1 - mean))
+    def moment(self, predictors: Predictors, moment: Moment, among: Rows) -> Floats:
+        if among == "all":
+            mean = ndtr(predictors["outcome"])
+        else:
+            predictors = as_if_selected(predictors, among)
+            mean = np.exp(self.selected_row(predictors, np.ones(1)).value - log_ndtr(predictors["selection"]))
+        return np.asarray(mean if moment == "mean" else mean * (1 - mean))
 
     def draw(self, predictors: Predictors, random: np.random.Generator) -> Draw:
         selected, latent = gaussian_draw({**predictors, "dispersion": np.zeros(1)}, random)

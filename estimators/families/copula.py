@@ -4,6 +4,7 @@ An unselected row adds log Φ(−m). A selected one adds log f(y) + log P(select
 log P(selected, Y = y) for a discrete one. Positive dependence means that a larger outcome is more often seen.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +22,7 @@ from estimators.engine.kernel import (
     response,
     spare,
 )
-from estimators.families.base import Draw, Natural, Predictors
+from estimators.families.base import Draw, Natural
 from estimators.families.parts import joined
 from estimators.families.parts.binormal import STRIP
 from estimators.families.parts.copulas import COPULAS
@@ -32,6 +33,7 @@ from estimators.families.with_response import ResponseFamily
 from estimators.models import Copula
 from estimators.numerics.compiled import Floats, inlined
 from estimators.numerics.jet import Jet
+from estimators.numerics.linear import Predictors
 from estimators.sample import EquationSpec
 
 
@@ -75,11 +77,13 @@ def _discrete(tile: Tile, rows: int, constants: Constants) -> None:
 
 
 class CopulaFamily(ResponseFamily[Copula]):
+    dependence = "dependence"
     scan_rows = 4096
 
     def __init__(self, model: Copula) -> None:
         super().__init__(model)
         self.copula = copula = COPULAS[model.copula]
+        self.independence = copula.axis.limit.stand_in if copula.axis.limit else 0.0
         sign = -1 if model.rotation in (90, 270) else 1
         self.axes = [copula.axis, *self.response.axes]
         self.naturals = [
@@ -108,6 +112,14 @@ class CopulaFamily(ResponseFamily[Copula]):
         }
         return np.array([constants[place] for place in range(len(constants))], float)
 
+    @property
+    def opposite(self) -> tuple[Sequence[str], Floats]:
+        if self.copula.axis.limit is None:  # a copula that allows both signs is symmetric
+            return ("selection", "dependence"), self.constants
+        constants = self.constants.copy()
+        constants[joined.SELECTION_SIGN] *= -1
+        return ("selection",), constants
+
     def equations(self) -> list[EquationSpec]:
         dispersion = [EquationSpec("dispersion", self.model.dispersion, "selected")] if self.response.naturals else []
         return [*super().equations(), *dispersion, EquationSpec("dependence", self.model.dependence, "selected")]
@@ -120,5 +132,5 @@ class CopulaFamily(ResponseFamily[Copula]):
     def draw(self, predictors: Predictors, random: np.random.Generator) -> Draw:
         scores = random.standard_normal(len(predictors["outcome"]))
         at = [predictors["selection"], scores, predictors["dependence"]]
-        chance = np.exp(GIVEN_SCORE.apply(at, (), self.constants, derivatives=False)[0])
+        chance = np.exp(GIVEN_SCORE.apply(at, (), self.constants, order=0)[0])
         return Draw(random.random(len(scores)) < chance, self.response.quantiles(predictors, scores))

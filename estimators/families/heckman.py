@@ -6,16 +6,20 @@ and ζ = m cosh a + z sinh a, an unselected row adds log Φ(−m) and a selected
 
 import math
 
+import numpy as np
+
 from estimators.engine.design import Design, Term
 from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, response
 from estimators.engine.peaks import Axis, both_signs
 from estimators.families.base import LikelihoodFamily, Natural, exponential
-from estimators.families.gaussian import gaussian_draw, gaussian_moments
+from estimators.families.gaussian import gaussian_draw, gaussian_level, gaussian_moment
+from estimators.families.parts.margins import Line
 from estimators.families.probit import UNSELECTED_PROBIT, fit_probit
 from estimators.families.two_step import second_step
 from estimators.models import Heckman, LocationScaleModel
 from estimators.numerics.compiled import Floats, inlined
 from estimators.numerics.jet import Jet
+from estimators.numerics.linear import Predictors
 from estimators.numerics.smooth import cosh_sinh, exp, log_normal_cdf, log_normal_pdf
 from estimators.sample import EquationSpec, Rows
 
@@ -59,11 +63,18 @@ def two_step_start(design: Design, scale: float = 1.0) -> Floats:
     return theta
 
 
+def normal_line(predictors: Predictors) -> Line:
+    return Line(predictors["outcome"], np.exp(predictors["dispersion"]))
+
+
 class GeneralizedHeckman(LikelihoodFamily[Heckman]):
     terms = UNSELECTED_PROBIT, Term(_selected, ("selection", "outcome", "dispersion", "correlation"))
     axes = (CORRELATION,)
+    has_mills_ratio = True
     naturals = SIGMA, RHO, LAMBDA
-    moments = staticmethod(gaussian_moments)
+    moment = staticmethod(gaussian_moment)
+    level = staticmethod(gaussian_level)
+    margin = staticmethod(normal_line)
     draw = staticmethod(gaussian_draw)
 
     def equations(self) -> list[EquationSpec]:

@@ -5,21 +5,25 @@ row adds log f(y) + log G(y), and an unselected one log E(1 − G(Y)). α = 0 me
 """
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from estimators.engine.design import Design, Term
 from estimators.engine.kernel import Constants, Kernel, Tile, put
+from estimators.engine.passes import Problem
 from estimators.engine.peaks import Axis, Limit, both_signs
-from estimators.families.base import Draw, Natural, Predictors
+from estimators.engine.storage import UNSELECTED
+from estimators.families.base import Draw, Natural
 from estimators.families.parts import unseen
-from estimators.families.parts.mechanisms import MECHANISMS, SEEN
+from estimators.families.parts.mechanisms import MECHANISMS, SEEN, UNSEEN
 from estimators.families.parts.response import PROBIT_LINK
 from estimators.families.parts.unseen import QUADRATURES, fill_parts, log_joint
 from estimators.families.with_response import ResponseFamily
 from estimators.models import Modulated
-from estimators.numerics.compiled import Floats
+from estimators.numerics.compiled import Floats, Integers
+from estimators.numerics.linear import Predictors
 from estimators.sample import EquationSpec, Rows
 
 _STOPS = 0.12, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0
@@ -36,13 +40,14 @@ _POSITIVE_ALPHA = Axis(
 
 @Kernel
 def _selected(tile: Tile, rows: int, constants: Constants) -> None:
-    fill_parts(tile, rows, constants, 1, math.nan, SEEN)
+    fill_parts(tile, rows, constants, 1, math.nan, constants[unseen.WHICH])
     for i in range(rows):
         put(tile, i, 4, log_joint(tile, i, constants, 1, i))
 
 
 class Modulation(ResponseFamily[Modulated]):
     trials_rows: Rows = "all"
+    dependence = "alpha"
     scan_rows = 4096
 
     def __init__(self, model: Modulated) -> None:
@@ -79,6 +84,7 @@ class Modulation(ResponseFamily[Modulated]):
             unseen.NODE_WEIGHT: weight.address,
             unseen.NODE_RATIO: ratio.address,
             unseen.LOG_LAPLACE: response.log_laplace.address if model.mechanism == "exponential" else 0,
+            unseen.WHICH: SEEN,
             unseen.HAS_TRIALS: model.trials is not None,
             unseen.HAS_SIZE: model.response == "negative_binomial",
         }
@@ -98,12 +104,27 @@ class Modulation(ResponseFamily[Modulated]):
             design.set_constant(theta, "alpha", 0.05)
         return [theta]
 
+    def _constants_with(self, place: int, value: float) -> Floats:
+        return np.where(np.arange(len(self.constants)) == place, value, self.constants)
+
+    def without_selection(self, design: Design, theta: Floats) -> tuple[Problem, Integers]:
+        if self.model.alpha is None:
+            return super().without_selection(design, theta)
+        return design.problem(self.terms, self._constants_with(unseen.HELD_ALPHA, 0.0)), np.arange(design.size)
+
+    @property
+    def opposite(self) -> tuple[Sequence[str], Floats]:
+        return (), self._constants_with(unseen.WHICH, UNSEEN)
+
+    def chance(self, predictors: Predictors) -> Floats:
+        kernel, names = self.terms[UNSELECTED]
+        at = [predictors.get(name, 0.0) for name in names]
+        return np.asarray(-np.expm1(kernel.apply(at, [0.0, predictors.get("trials", 1.0)], self.constants, order=0)[0]))
+
     def draw(self, predictors: Predictors, random: np.random.Generator) -> Draw:
         y = self.response.distribution(predictors).rvs(len(predictors["outcome"]), random_state=random).astype(float)
         at = [predictors["outcome"], predictors.get("dispersion", 0.0)]
-        r = self.response.ratio.apply(at, [y, self.response.trials_in(predictors)], self.constants, derivatives=False)[
-            0
-        ]
+        r = self.response.ratio.apply(at, [y, predictors.get("trials", 1.0)], self.constants, order=0)[0]
         u = r * (predictors["alpha"] if self.model.alpha is None else self.model.alpha)
-        log_chance = MECHANISMS[self.model.mechanism].apply([predictors["selection"], u], [SEEN], derivatives=False)[0]
+        log_chance = MECHANISMS[self.model.mechanism].apply([predictors["selection"], u], [SEEN], order=0)[0]
         return Draw(random.random(len(y)) < np.exp(log_chance), y)

@@ -8,8 +8,7 @@ skew-normal with skewness b = α sinh a/√(cosh² a + α²), so an unselected r
 import math
 
 import numpy as np
-from scipy.special import ndtr, owens_t
-from scipy.stats import norm
+from scipy.special import log_ndtr
 
 from estimators.engine.design import Design, Term
 from estimators.engine.kernel import (
@@ -26,15 +25,25 @@ from estimators.engine.kernel import (
 )
 from estimators.engine.peaks import Axis, both_signs
 from estimators.engine.storage import SELECTED
-from estimators.families.base import Draw, LikelihoodFamily, Moments, Natural, Predictors
+from estimators.families.base import Draw, LikelihoodFamily, Moment, Natural, as_if_selected
 from estimators.families.gaussian import selection_error
-from estimators.families.heckman import CORRELATION, RHO, SIGMA, error_equations, log_selected, two_step_start
+from estimators.families.heckman import (
+    CORRELATION,
+    RHO,
+    SIGMA,
+    error_equations,
+    log_selected,
+    normal_line,
+    two_step_start,
+)
 from estimators.families.parts.binormal import ORTHANT
 from estimators.models import HeckmanSkewNormal
 from estimators.numerics.compiled import Floats, inlined
 from estimators.numerics.jet import Jet
+from estimators.numerics.linear import Predictors
+from estimators.numerics.normal import LOG_ROOT_TWO_PI
 from estimators.numerics.smooth import asinh, cosh_sinh, exp, log_normal_cdf, sqrt
-from estimators.sample import EquationSpec
+from estimators.sample import EquationSpec, Rows
 
 _HALF_NORMAL_MEAN = math.sqrt(2 / math.pi)
 _START_SKEWNESS = 1.5
@@ -75,6 +84,8 @@ class SkewNormal(LikelihoodFamily[HeckmanSkewNormal]):
         CORRELATION,
     )
     naturals = SIGMA, RHO, Natural("skewness", ("shape",), float)
+    has_mills_ratio = True
+    margin = staticmethod(normal_line)
 
     @property
     def constants(self) -> Floats:
@@ -102,23 +113,48 @@ class SkewNormal(LikelihoodFamily[HeckmanSkewNormal]):
             starts.append(start)
         return starts
 
-    def moments(self, predictors: Predictors) -> Moments:
-        m, mu, alpha, a = (predictors[name] for name in ("selection", "outcome", "shape", "correlation"))
-        sigma, rho, c, s = np.exp(predictors["dispersion"]), np.tanh(a), np.cosh(a), np.sinh(a)
+    def chance(self, predictors: Predictors) -> Floats:
+        return np.asarray(np.exp(self._log_chance(predictors)))
+
+    def _log_chance(self, predictors: Predictors) -> Floats:
+        at = [-predictors["selection"], -predictors["correlation"], predictors["shape"]]
+        return np.asarray(_unselected.apply(at, (), self.constants, order=0)[0])
+
+    def moment(self, predictors: Predictors, moment: Moment, among: Rows) -> Floats:
+        alpha, sigma = predictors["shape"], np.exp(predictors["dispersion"])
+        first, second = _HALF_NORMAL_MEAN * alpha / np.hypot(1, alpha), np.ones(1)
+        if among != "all":
+            first, second = self._selected_moments(as_if_selected(predictors, among), first)
+        return np.asarray(predictors["outcome"] + sigma * first if moment == "mean" else sigma**2 * (second - first**2))
+
+    def _selected_moments(self, predictors: Predictors, mean: Floats) -> tuple[Floats, Floats]:
+        """Those of z about 0, by Stein's identity. Each ratio to the chance of selection is formed from logarithms."""
+        m, alpha, a = predictors["selection"], predictors["shape"], predictors["correlation"]
+        rho, c, s, log_chance = np.tanh(a), np.cosh(a), np.sinh(a), self._log_chance(predictors)
         width = np.hypot(c, alpha)
-        b, mean = alpha * s / width, _HALF_NORMAL_MEAN * alpha / np.hypot(1, alpha)
-        chance, reach = ndtr(m) + 2 * owens_t(m, b), np.hypot(1, b)
-        first = (2 * rho * norm.pdf(m) * ndtr(-b * m) + mean * ndtr(m * reach)) / chance
-        # Stein's identity, applied to the selected rows' density.
-        through_skewness = mean * s * norm.pdf(m * reach) / (np.hypot(1, alpha) * width)
-        through_selection = 2 * rho * norm.pdf(m) * (alpha * norm.pdf(b * m) / (c * width) - rho * m * ndtr(-b * m))
-        second = 1 + (through_skewness + through_selection) / chance
-        return Moments(chance, mu + sigma * mean, mu + sigma * first, sigma**2 * (second - first**2))
+        b = alpha * s / width
+        far = m * np.hypot(1, b)
+        at_edge = 2 * np.exp(log_ndtr(-b * m) - 0.5 * m**2 - LOG_ROOT_TWO_PI - log_chance)
+        at_corner = mean * np.exp(-0.5 * far**2 - LOG_ROOT_TWO_PI - log_chance) / (np.hypot(1, alpha) * width)
+        first = rho * at_edge + mean * np.exp(log_ndtr(far) - log_chance)
+        return first, 1 + at_corner * (s + rho * (1 + alpha**2) / c) - rho**2 * m * at_edge
+
+    def level(self, predictors: Predictors, among: Rows) -> Floats:
+        """Weighting by exp(σz) shifts the normals from which both errors are made."""
+        alpha, sigma = predictors["shape"], np.exp(predictors["dispersion"])
+        skew = sigma * alpha / np.hypot(1, alpha)
+        if among == "all":
+            log_share = log_ndtr(skew)
+        else:
+            predictors = as_if_selected(predictors, among)
+            rho = np.tanh(predictors["correlation"])
+            at = [predictors["selection"] + rho * sigma, skew, np.arctanh(rho * skew / sigma)]
+            log_share = ORTHANT.apply(at, order=0)[0] - self._log_chance(predictors)
+        return np.asarray(2 * np.exp(predictors["outcome"] + 0.5 * sigma**2 + log_share))
 
     def draw(self, predictors: Predictors, random: np.random.Generator) -> Draw:
         alpha = predictors["shape"]
-        z = (alpha * np.abs(random.standard_normal(len(alpha))) + random.standard_normal(len(alpha))) / np.hypot(
-            1, alpha
-        )
+        first, second = random.standard_normal((2, len(alpha)))
+        z = (alpha * np.abs(first) + second) / np.hypot(1, alpha)
         selected = predictors["selection"] + selection_error(predictors["correlation"], z, random) > 0
         return Draw(selected, predictors["outcome"] + np.exp(predictors["dispersion"]) * z)

@@ -7,20 +7,21 @@ notation of `heckman`. `shape` is log ν, and σ is a scale rather than a standa
 import math
 
 import numpy as np
-from scipy import stats
 from scipy.special import stdtr
 
 from estimators.engine.design import Design, Term
 from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, response
 from estimators.engine.peaks import Axis, Limit
-from estimators.families.base import Draw, LikelihoodFamily, Moments, Natural, Predictors, exponential
+from estimators.families.base import Draw, LikelihoodFamily, Moment, Natural, as_if_selected, exponential
 from estimators.families.gaussian import selection_error
-from estimators.families.heckman import CORRELATION, RHO, SIGMA, error_equations, two_step_start
+from estimators.families.heckman import CORRELATION, RHO, SIGMA, error_equations, normal_line, two_step_start
+from estimators.families.parts.margins import Line
 from estimators.models import HeckmanT
 from estimators.numerics.compiled import Floats
+from estimators.numerics.linear import Predictors
 from estimators.numerics.smooth import cosh_sinh, exp, sqrt
 from estimators.numerics.tails import log_student_cdf, log_student_pdf
-from estimators.sample import EquationSpec
+from estimators.sample import EquationSpec, Rows
 
 _START_NU = 10.0
 
@@ -52,6 +53,7 @@ class Student(LikelihoodFamily[HeckmanT]):
         Axis("shape", edges=(-2.3, 12), far=(-2, 9), limit=Limit(1, 30.0, "the one with normal errors, 'heckman'")),
     )
     naturals = SIGMA, RHO, Natural("nu", ("shape",), exponential)
+    has_mills_ratio = True
     scan_rows = 3072
 
     def equations(self) -> list[EquationSpec]:
@@ -62,14 +64,30 @@ class Student(LikelihoodFamily[HeckmanT]):
         design.set_constant(theta, "shape", math.log(_START_NU))
         return [theta]
 
-    def moments(self, predictors: Predictors) -> Moments:
-        m, mu, nu = predictors["selection"], predictors["outcome"], np.exp(predictors["shape"])
-        sigma, rho = np.exp(predictors["dispersion"]), np.tanh(predictors["correlation"])
-        # The first two moments of the selection error among the selected, which exist for ν above 1 and 2.
-        hazard = (nu + m**2) * np.exp(stats.t.logpdf(m, nu) - stats.t.logcdf(m, nu))
-        first, second = hazard / np.where(nu > 1, nu - 1, np.nan), (nu - m * hazard) / np.where(nu > 2, nu - 2, np.nan)
-        variance = rho**2 * (second - first**2) + (1 - rho**2) * (nu + second) / (nu - 1)
-        return Moments(stdtr(nu, m), np.where(nu > 1, mu, np.nan), mu + rho * sigma * first, sigma**2 * variance)
+    def chance(self, predictors: Predictors) -> Floats:
+        return np.asarray(stdtr(np.exp(predictors["shape"]), predictors["selection"]))
+
+    def moment(self, predictors: Predictors, moment: Moment, among: Rows) -> Floats:
+        """The mean exists for ν above 1, and the variance for ν above 2."""
+        nu = np.exp(predictors["shape"])
+        nu = np.where(nu > (1 if moment == "mean" else 2), nu, np.nan)
+        if among == "all" and moment == "mean":
+            return np.where(nu > 1, predictors["outcome"], np.nan)
+        sigma = np.exp(predictors["dispersion"])
+        if among == "all":
+            return np.asarray(sigma**2 * nu / (nu - 2))
+        predictors = as_if_selected(predictors, among)
+        m, rho = predictors["selection"], np.tanh(predictors["correlation"])
+        # The first two moments of the selection error among the selected, from the slope of log T.
+        hazard = -(nu + m**2) * _unselected.apply([-m, predictors["shape"]], order=1)[1]
+        first, second = hazard / (nu - 1), (nu - m * hazard) / (nu - 2)
+        if moment == "mean":
+            return np.asarray(predictors["outcome"] + rho * sigma * first)
+        return np.asarray(sigma**2 * (rho**2 * (second - first**2) + (1 - rho**2) * (nu + second) / (nu - 1)))
+
+    def margin(self, predictors: Predictors) -> Line:
+        reach = 13 * 1e12 ** np.minimum(np.exp(-predictors["shape"]), 1)
+        return normal_line(predictors)._replace(low=-reach, high=reach)
 
     def draw(self, predictors: Predictors, random: np.random.Generator) -> Draw:
         nu = np.exp(predictors["shape"])

@@ -8,6 +8,7 @@ from estimators.families.bivariate_probit import BivariateProbit
 from estimators.families.copula import CopulaFamily
 from estimators.families.heckman import GeneralizedHeckman
 from estimators.families.modulated import Modulation
+from estimators.families.robust import Robust
 from estimators.families.skew_normal import SkewNormal
 from estimators.families.student import Student
 from estimators.families.two_step import TwoStep
@@ -15,6 +16,7 @@ from estimators.families.two_step import TwoStep
 FAMILIES: dict[type[models.SelectionModel], type[Family[Any]]] = {
     models.Heckman: GeneralizedHeckman,
     models.HeckmanTwoStep: TwoStep,
+    models.HeckmanRobust: Robust,
     models.HeckmanT: Student,
     models.HeckmanSkewNormal: SkewNormal,
     models.HeckmanProbit: BivariateProbit,

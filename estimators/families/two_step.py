@@ -18,8 +18,8 @@ from estimators.engine.design import Block, Design
 from estimators.engine.newton import invert_information
 from estimators.engine.storage import SELECTED
 from estimators.errors import FitError
-from estimators.families.base import TwoStepEstimate, TwoStepFamily, refuse_perfect_fit
-from estimators.families.gaussian import gaussian_draw, gaussian_moments
+from estimators.families.base import AnyModel, TwoStepEstimate, TwoStepFamily, refuse_perfect_fit
+from estimators.families.gaussian import gaussian_draw, gaussian_level, gaussian_moment
 from estimators.families.probit import fit_probit, probit_problem
 from estimators.models import HeckmanTwoStep
 from estimators.numerics.compiled import Floats
@@ -48,6 +48,12 @@ class SecondStep(NamedTuple):
         return math.sqrt(side.mean(self.residuals**2 + self.b**2 * self.delta))
 
 
+def net_response(regressors: Block) -> Floats:
+    """The outcome less any offset."""
+    outcome = regressors.side.response()
+    return outcome - regressors.predictor(np.zeros(regressors.basis.shape[1])) if regressors.origin.any() else outcome
+
+
 def second_step(design: Design, theta: Floats) -> SecondStep:
     """Least squares, given the selection equation's part of θ."""
     mills, delta = mills_terms(design.predictor(theta, "selection"))
@@ -59,12 +65,7 @@ def second_step(design: Design, theta: Floats) -> SecondStep:
     if not identified:
         inverse, _ = invert_information(-squares - 1e-8 * side.rows * np.eye(size), np.arange(size), 0.0)
     inverse /= layout.unit**2
-    target = (
-        side.response() - regressors.predictor(np.zeros(size))
-        if layout.equation.offset is not None
-        else side.response()
-    )
-    coefficients = inverse @ regressors.project(side.weights * target)
+    coefficients = inverse @ regressors.project(side.weights * net_response(regressors))
     step = SecondStep(
         regressors, delta, coefficients, side.response() - regressors.predictor(coefficients), inverse, identified
     )
@@ -81,44 +82,65 @@ def refuse_unidentified(step: SecondStep) -> None:
         )
 
 
-def stacked_bread(design: Design, step: SecondStep, first_inverse: Floats, slope: Floats, pull: Floats) -> Floats:
-    """The inverse derivative of both steps' equations, the second being Σ Z·pull, with `slope` in a residual."""
-    regressors, selection = step.regressors, design.block("selection", SELECTED)
-    weights, first, size = regressors.side.weights, design.layouts["selection"].parameters, design.size + 1
-    second = slice(first.stop, size)
+def through_first_step(design: Design, step: SecondStep, slope: Floats, pull: Floats) -> Floats:
+    """The derivative in γ of the second step's equations Σ Z·pull, where `pull` has `slope` in the residual."""
+    regressors, selection, weights = step.regressors, design.block("selection", SELECTED), step.regressors.side.weights
     # γ moves the Mills ratio, which is in the residual and in Z's last column.
-    through_gamma = step.b * regressors.cross(selection, weights * slope * step.delta)
-    through_gamma[-1] -= regressors.basis[-1, -1] * selection.project(weights * pull * step.delta)
-    bread = np.zeros((size, size))
-    bread[first, first] = first_inverse[first, first]
-    bread[second, second] = np.linalg.inv(regressors.cross(regressors, weights * slope))
-    bread[second, first] = bread[second, second] @ through_gamma @ bread[first, first]
-    return bread
+    derivative = step.b * regressors.cross(selection, weights * slope * step.delta)
+    derivative[-1] -= regressors.basis[-1, -1] * selection.project(weights * pull * step.delta)
+    return derivative
 
 
-class TwoStep(TwoStepFamily[HeckmanTwoStep]):
-    moments = staticmethod(gaussian_moments)
+def stacked_bread(first: Floats, second: Floats, between: Floats) -> Floats:
+    """For both steps together, from each one's own inverse derivative and the second's derivative in γ."""
+    return np.block([[first, np.zeros(between.T.shape)], [second @ between @ first, second]])
+
+
+def stacked_covariance(first: Floats, second: Floats, shift: Floats) -> Floats:
+    """From each step's own covariance, and how the second's estimates move with the first's."""
+    between = shift @ first
+    return np.block([[first, between.T], [between, second + between @ shift.T]])
+
+
+class NormalTwoStep(TwoStepFamily[AnyModel]):
+    has_mills_ratio = True
+    moment = staticmethod(gaussian_moment)
+    level = staticmethod(gaussian_level)
     draw = staticmethod(gaussian_draw)
 
+
+class TwoStep(NormalTwoStep[HeckmanTwoStep]):
     def estimate(self, design: Design, variance: Variance) -> TwoStepEstimate:
         probit = fit_probit(design)
         step = second_step(design, probit.theta)
         refuse_unidentified(step)
         first = design.layouts["selection"].parameters
-        if variance.is_sandwich:
-            scores: Scores = likelihood_scores(design, probit_problem(design), probit.theta)
+
+        def equations() -> tuple[Floats, Scores]:
+            scores = likelihood_scores(design, probit_problem(design), probit.theta)
             scores[SELECTED].append(Score(slice(first.stop, None), step.regressors, step.residuals))
-            bread = stacked_bread(design, step, probit.inverse, np.ones(len(step.delta)), step.residuals)
-            covariance = variance.sandwich(bread, scores)
+            between = through_first_step(design, step, np.ones(1), step.residuals)
+            return stacked_bread(probit.inverse[first, first], step.inverse, between), scores
+
+        if variance.is_sandwich:
+            covariance = variance.sandwich(*equations())
         else:
             probit_covariance = variance.of_peak(probit_problem(design), probit)[first, first]
             covariance = _corrected_covariance(design, step, probit_covariance, variance.copies)
         theta = np.concatenate([probit.theta[first], step.coefficients])
-        rho = step.b / step.sigma
-        warnings = [_out_of_range(rho, variance)] if abs(rho) > 1 else []
-        return TwoStepEstimate(
-            theta, covariance, probit.flat, probit.iterations, {"sigma": step.sigma, "rho": rho}, warnings
-        )
+        others = {"sigma": step.sigma, "rho": step.b / step.sigma}
+        warnings = [_out_of_range(others["rho"], variance)] if abs(others["rho"]) > 1 else []
+        return TwoStepEstimate(theta, covariance, probit.flat, probit.iterations, others, warnings, equations)
+
+    def uncorrected(self, design: Design, variance: Variance) -> tuple[Floats, Floats]:
+        terms = design.block("outcome", SELECTED)
+        side, size = terms.side, terms.basis.shape[1]
+        inverse = np.asarray(np.linalg.inv(terms.cross(terms, side.weights)), float)
+        theta = inverse @ terms.project(side.weights * net_response(terms))
+        residuals = side.response() - terms.predictor(theta)
+        if variance.is_sandwich:
+            return theta, variance.sandwich(inverse, ([], [Score(slice(None), terms, residuals)]))
+        return theta, inverse * (side.weights @ residuals**2) / (side.weights.sum() * variance.copies - size)
 
 
 def _corrected_covariance(design: Design, step: SecondStep, probit_covariance: Floats, copies: float) -> Floats:
@@ -126,9 +148,7 @@ def _corrected_covariance(design: Design, step: SecondStep, probit_covariance: F
     sigma = max(step.sigma, abs(b))  # as if ρ were ±1 where it is beyond, which keeps every row's variance positive
     errors = regressors.cross(regressors, weights * (sigma**2 - b**2 * step.delta))
     shift = b * step.inverse @ regressors.cross(design.block("selection", SELECTED), weights * step.delta)
-    between = shift @ probit_covariance
-    second = step.inverse @ errors @ step.inverse / copies + between @ shift.T
-    return np.block([[probit_covariance, between.T], [between, second]])
+    return stacked_covariance(probit_covariance, step.inverse @ errors @ step.inverse / copies, shift)
 
 
 def _out_of_range(rho: float, variance: Variance) -> FitWarning:

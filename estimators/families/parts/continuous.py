@@ -9,12 +9,14 @@ from scipy import stats
 from estimators.engine.design import Design
 from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, response
 from estimators.engine.storage import SELECTED
-from estimators.families.base import Natural, Predictors, exponential, refuse_perfect_fit
-from estimators.families.heckman import SIGMA
+from estimators.families.base import Natural, exponential, refuse_perfect_fit
+from estimators.families.heckman import SIGMA, normal_line
+from estimators.families.parts.margins import Line
 from estimators.families.parts.response import RATIO_TO_EXP, Response, start_at_log_mean
 from estimators.numerics.compiled import Floats, inlined
 from estimators.numerics.gamma import stirling_rest
 from estimators.numerics.jet import Jet
+from estimators.numerics.linear import Predictors
 from estimators.numerics.normal import LOG_ROOT_TWO_PI
 from estimators.numerics.smooth import exp, expm1, log, log1p, log_normal_pdf
 from estimators.numerics.tails import gamma_score
@@ -56,6 +58,11 @@ class Gamma(Response):
         d = predictors["dispersion"]
         return stats.gamma(np.exp(d), scale=np.exp(predictors["outcome"] - d))
 
+    def margin(self, predictors: Predictors) -> Line:
+        spread = np.exp(-0.5 * predictors["dispersion"])
+        low, high = np.maximum(-12 - 35 * spread, -650 / spread), np.log1p(12 * spread + 50 * spread**2) / spread
+        return Line(predictors["outcome"], spread, low, high, logarithmic=True)
+
     def quantiles(self, predictors: Predictors, scores: Floats) -> Floats:
         return np.maximum(super().quantiles(predictors, scores), 1e-300)  # a small shape's lower tail underflows
 
@@ -88,6 +95,7 @@ class Normal(Response):
 
     # (y − μ)/σ, since y/μ blows up where μ crosses 0 and changes when y is shifted.
     ratio = score
+    margin = staticmethod(normal_line)
 
     def distribution(self, predictors: Predictors) -> Any:
         return stats.norm(predictors["outcome"], np.exp(predictors["dispersion"]))

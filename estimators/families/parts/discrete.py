@@ -10,14 +10,19 @@ from estimators.engine.design import Design
 from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, response
 from estimators.engine.peaks import Axis, Limit
 from estimators.errors import FitError
-from estimators.families.base import Natural, Predictors, exponential, outcome_of
+from estimators.families.base import Natural, exponential, outcome_of
+from estimators.families.parts.margins import Counts
 from estimators.families.parts.response import OPEN_END, PROBIT_LINK, RATIO_TO_EXP, Response, start_at_log_mean
 from estimators.numerics.compiled import Floats, inlined
 from estimators.numerics.gamma import log_gamma, log_rising
 from estimators.numerics.jet import Jet, value
+from estimators.numerics.linear import Predictors
 from estimators.numerics.smooth import exp, expm1, log1p, log_normal_cdf, softplus
 from estimators.numerics.tails import beta_score, gamma_score, normal_score
 from estimators.sample import Sample, describe_rows
+
+_NEGLIGIBLE = 1e-15
+_MOST_COUNTS = 10_000_000
 
 
 @inlined
@@ -40,6 +45,17 @@ def _log_trial_laplace(eta: Jet, alpha: Jet, constants: Constants) -> Jet:
 
 def _is_count(y: Floats) -> np.ndarray:
     return np.asarray((y >= 0) & (y == np.floor(y)))
+
+
+def _likely_counts(distribution: Any) -> Counts:
+    lowest, highest = np.maximum(distribution.ppf(_NEGLIGIBLE), 0), distribution.isf(_NEGLIGIBLE)
+    if not (highest - lowest < _MOST_COUNTS).all():
+        raise FitError(
+            "count_too_large",
+            f"On some rows the count could take over {_MOST_COUNTS:,} values, too many to sum over. Check for "
+            "covariates far outside of the fitted range, or treat the outcome as continuous.",
+        )
+    return Counts(lowest, highest)
 
 
 class Bernoulli(Response):
@@ -76,6 +92,9 @@ class Bernoulli(Response):
 
     def distribution(self, predictors: Predictors) -> Any:
         return stats.bernoulli(self.chance(predictors))
+
+    def margin(self, predictors: Predictors) -> Counts:
+        return Counts(np.zeros(len(predictors["outcome"])), np.ones(len(predictors["outcome"])), 1)
 
     def is_possible(self, y: Floats, trials: Floats) -> np.ndarray:
         return np.asarray((y == 0) | (y == 1))
@@ -117,7 +136,10 @@ class Binomial(Bernoulli):
             put(tile, i, 3, n * _log_trial_laplace(eta, alpha / n, constants))
 
     def distribution(self, predictors: Predictors) -> Any:
-        return stats.binom(np.asarray(self.trials_in(predictors), int), self.chance(predictors))
+        return stats.binom(np.asarray(predictors["trials"], int), self.chance(predictors))
+
+    def margin(self, predictors: Predictors) -> Counts:
+        return _likely_counts(self.distribution(predictors))._replace(most=predictors["trials"])
 
     def is_possible(self, y: Floats, trials: Floats) -> np.ndarray:
         return np.asarray(_is_count(y) & (y <= trials))
@@ -160,6 +182,9 @@ class Poisson(Response):
 
     def distribution(self, predictors: Predictors) -> Any:
         return stats.poisson(np.exp(predictors["outcome"]))
+
+    def margin(self, predictors: Predictors) -> Counts:
+        return _likely_counts(self.distribution(predictors))
 
     def is_possible(self, y: Floats, trials: Floats) -> np.ndarray:
         return _is_count(y)

@@ -1,21 +1,21 @@
 """The distribution of an outcome, given its predictor η and, where it has one, its log dispersion d."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import ndtr
-from scipy.stats import norm
 
 from estimators.engine.design import Design, Term
 from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, response
 from estimators.engine.peaks import Axis, Climber
 from estimators.engine.storage import SELECTED
 from estimators.errors import FitError
-from estimators.families.base import Moments, Natural, Predictors, outcome_of
+from estimators.families.base import Natural, outcome_of, rows_of
+from estimators.families.parts.margins import Margin
 from estimators.families.probit import fit_probit
-from estimators.numerics.compiled import Floats, Integers
+from estimators.numerics.compiled import Floats
+from estimators.numerics.linear import Predictors
 from estimators.numerics.smooth import exp
 from estimators.sample import Sample, describe_rows
 
@@ -23,10 +23,6 @@ PROBIT_LINK = 0
 """The place, among any family's constants, of the one constant that a response's kernels read."""
 OPEN_END = 1e8
 """The normal score of a probability of 1."""
-
-_NEGLIGIBLE = 1e-15
-_SCORE_STEP = 0.04
-_NODES_AT_ONCE = 500_000
 
 
 @Kernel
@@ -62,6 +58,9 @@ class Response(ABC):
         """One of scipy's, with a row's parameters in each place."""
 
     @abstractmethod
+    def margin(self, predictors: Predictors) -> Margin: ...
+
+    @abstractmethod
     def is_possible(self, y: Floats, trials: Floats) -> np.ndarray: ...
 
     @abstractmethod
@@ -85,10 +84,6 @@ class Response(ABC):
     def read_trials(self, sample: Sample) -> list[Floats]:
         return []
 
-    def trials_in(self, predictors: Predictors) -> Floats | float:
-        """Where they come from a column, the predictors hold it as `trials`."""
-        return predictors["trials"] if isinstance(self.trials, str) else self.trials or 1.0
-
     def fit_apart(self, design: Design) -> Floats:
         """The selection probit and the outcome's own regression, as if they were independent."""
         theta = fit_probit(design).theta
@@ -105,43 +100,9 @@ class Response(ABC):
         """The outcomes that have these normal scores, each found from its smaller tail."""
         outcomes = np.empty(len(scores))
         for side, upper in ((scores <= 0, False), (scores > 0, True)):
-            part = self.distribution({name: values[side] for name, values in predictors.items()})
+            part = self.distribution(rows_of(predictors, side))
             outcomes[side] = (part.isf if upper else part.ppf)(ndtr(-np.abs(scores[side])))
         return outcomes
-
-    def moments(self, predictors: Predictors, selected: Term, constants: Floats) -> Moments:
-        """By summing, or integrating, the likelihood of a selected row over every outcome that it could have."""
-        mean = np.asarray(self.distribution(predictors).mean(), float)
-        sums = np.zeros((3, len(mean)))
-        for rows, y, log_weights in self._nodes(predictors):
-            at = [predictors[name][rows] if name in predictors else 0.0 for name in selected.predictors]
-            trials = np.broadcast_to(self.trials_in(predictors), mean.shape)[rows]
-            mass = np.exp(selected.kernel.apply(at, [y, trials], constants, derivatives=False)[0] + log_weights)
-            for power in range(3):
-                sums[power] += np.bincount(rows, mass * (y - mean[rows]) ** power, len(mean))
-        chance, first, second = sums
-        return Moments(chance, mean, mean + first / chance, second / chance - (first / chance) ** 2)
-
-    def _nodes(self, predictors: Predictors) -> Iterator[tuple[Integers, Floats, Floats | float]]:
-        """Rows, outcomes and log weights, a bounded number at a time."""
-        grid, count = np.arange(-8, 8, _SCORE_STEP), len(predictors["outcome"])
-        if self.discrete:
-            whole = self.distribution(predictors)
-            lowest = np.maximum(whole.ppf(_NEGLIGIBLE), 0)
-            lengths = (whole.isf(_NEGLIGIBLE) - lowest + 1).astype(int)
-        else:
-            lowest, lengths = np.zeros(count), np.full(count, len(grid))
-        ends = np.cumsum(lengths)
-        for start in range(0, ends[-1], _NODES_AT_ONCE):
-            numbers = np.arange(start, min(start + _NODES_AT_ONCE, ends[-1]))
-            rows = np.searchsorted(ends, numbers, side="right")
-            places = numbers - (ends - lengths)[rows]
-            if self.discrete:
-                yield rows, lowest[rows] + places, 0.0
-            else:
-                own = {name: values[rows] for name, values in predictors.items()}
-                y = self.quantiles(own, grid[places])
-                yield rows, y, np.log(_SCORE_STEP) + norm.logpdf(grid[places]) - self.distribution(own).logpdf(y)
 
 
 def start_at_log_mean(design: Design, theta: Floats) -> None:

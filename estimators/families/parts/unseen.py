@@ -26,7 +26,8 @@ from estimators.numerics.log_scale import log_add_exp
 from estimators.numerics.smooth import exp, log, log_normal_cdf, log_normal_pdf, sqrt
 
 # Places among the constants. The outcome's nodes are its values if it is discrete, and otherwise those of a quadrature.
-HELD_ALPHA, MECHANISM, LOG_DENSITY, RATIO, NODE_WEIGHT, NODE_RATIO, LOG_LAPLACE, HAS_TRIALS, HAS_SIZE = range(1, 10)
+HELD_ALPHA, MECHANISM, WHICH, LOG_DENSITY, RATIO, LOG_LAPLACE = range(1, 7)
+NODE_WEIGHT, NODE_RATIO, HAS_TRIALS, HAS_SIZE = range(7, 11)
 
 _LOG_NEGLIGIBLE = math.log(1e-16)
 _MAX_NODES = 2_000_000

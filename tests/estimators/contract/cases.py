@@ -163,6 +163,8 @@ CASES = [
     Case("heckman", {"family": "heckman"}, CLASSIC, oracles.heckman, NORMAL_POINTS, digits=60),
     Case("generalized", {"family": "heckman"}, GENERALIZED),
     Case("two_step", {"family": "heckman_two_step"}, CLASSIC),
+    Case("robust", {"family": "heckman_robust"}, CLASSIC),
+    Case("robust_hat", {"family": "heckman_robust", "leverage": "hat", "tuning": 2}, CLASSIC),
     Case("t", {"family": "heckman_t"}, CLASSIC | STUDENT, oracles.student, STUDENT_POINTS),
     Case("generalized_t", {"family": "heckman_t"}, GENERALIZED | STUDENT),
     Case("skew", {"family": "heckman_skew_normal"}, CLASSIC | SKEW, oracles.skew_normal, SKEW_POINTS),

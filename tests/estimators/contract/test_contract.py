@@ -134,10 +134,17 @@ def test_moments_agree_with_its_own_draws(case):
     row = case.predictors(pd.DataFrame({"x": [0.4], "w": [-0.5], "m": [6]}))
     draws = 40_000
     selected, outcome = case.family.draw({k: np.repeat(v, draws) for k, v in row.items()}, np.random.default_rng(2))
-    seen = outcome[selected]
-    samples = selected.astype(float), outcome, seen, (seen - seen.mean()) ** 2
-    for expected, sample in zip(case.family.moments(row), samples, strict=True):
+    family = case.family
+
+    def assert_mean(sample, expected):
         assert abs(sample.mean() - expected[0]) < 4.5 * sample.std() / np.sqrt(len(sample))
+
+    assert_mean(selected.astype(float), family.chance(row))
+    for among, sample in {"all": outcome, "selected": outcome[selected], "unselected": outcome[~selected]}.items():
+        assert_mean(sample, family.moment(row, "mean", among))
+        assert_mean((sample - sample.mean()) ** 2, family.moment(row, "variance", among))
+        if family.outcome_has_units and case.options["family"] != "heckman_t":
+            assert_mean(np.exp(sample), family.level(row, among))
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if "response" in case.options], ids=lambda case: case.name)
@@ -146,5 +153,7 @@ def test_the_chances_of_all_that_can_happen_sum_to_one(case):
     rows = case.predictors(pd.DataFrame({"x": [0.4, -2.0, 3.0], "w": [-0.5, 2.0, -3.0], "m": [6, 1, 40]}))
     kernel, names = family.terms[0]
     unselected = kernel.apply([rows.get(name, 0.0) for name in names], [0.0, rows["trials"]], family.constants)[0]
-    # The selection probability is the selected rows' likelihood, summed over every outcome.
-    np.testing.assert_allclose(np.exp(unselected) + family.moments(rows).selection_probability, 1, rtol=1e-9)
+    # The selected rows' likelihood, summed over every outcome.
+    (seen,), (unseen,) = (family.integrals(rows, among, lambda *_: [1.0]) for among in ("selected", "unselected"))
+    np.testing.assert_allclose(np.exp(unselected) + seen.value, 1, rtol=1e-9)
+    np.testing.assert_allclose(np.exp(unselected), unseen.value, rtol=1e-7, atol=1e-14)

@@ -1,0 +1,132 @@
+"""Whether the correction for selection is needed, and whether it can be trusted."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from estimators.engine.design import Design
+from estimators.engine.newton import solve
+from estimators.engine.peaks import Climber, Peak
+from estimators.engine.storage import SELECTED
+from estimators.estimate import Estimate, finite
+from estimators.estimation import Estimation
+from estimators.families.base import LikelihoodFamily, TwoStepFamily
+from estimators.numerics.compiled import Floats
+from estimators.numerics.normal import mills_terms
+from estimators.report import Row, coefficient_rows
+from estimators.significance import chi_square_tail
+from estimators.term_variables import variables_of_terms
+
+
+def correction_report(estimation: Estimation, estimate: Estimate) -> Row:
+    """The fields `tests`, `mills_r_squared` and `uncorrected`."""
+    family, design, layout = estimation.family, estimation.design, estimation.design.layouts["outcome"]
+    apart = None
+    if isinstance(family, TwoStepFamily):
+        theta, covariance = family.uncorrected(design, estimation.variance)
+        values = layout.to_terms @ theta
+    else:
+        assert isinstance(family, LikelihoodFamily)
+        apart, covariance = _without_selection(estimation, family, estimate)
+        own = [equation == "outcome" for equation, _ in estimate.terms.names]
+        values = estimate.terms.coefficients(apart.theta, apart.flat)[own]
+        values *= 1.0 if apart.kind == "maximum" else math.nan
+    values[~layout.to_terms.any(axis=1)] = np.nan
+    errors = np.sqrt(((layout.to_terms @ covariance) * layout.to_terms).sum(axis=1)) + 0 * values
+    tests = _no_selection_test(estimation, estimate, apart), _exclusion_test(estimation, estimate)
+    return {
+        "tests": [test for test in tests if test is not None],
+        "mills_r_squared": finite(_mills_r_squared(design, estimate.theta)) if family.has_mills_ratio else None,
+        "uncorrected": coefficient_rows(
+            [("outcome", term) for term in layout.equation.terms], estimation.wald.columns(values, errors)
+        ),
+    }
+
+
+def _without_selection(
+    estimation: Estimation, family: LikelihoodFamily[Any], estimate: Estimate
+) -> tuple[Peak, Floats]:
+    """The fit in which selection is ignorable, and the covariance of its outcome's parameters."""
+    design, best = estimation.design, estimate.best
+    assert best is not None
+    theta = family.starts(design)[0] if estimate.is_boundary else best.theta.copy()
+    problem, free = family.without_selection(design, theta)
+    change = theta - best.theta
+    if change @ change < 1:  # near enough for the curvature at the peak to show the way
+        step = solve(best.point.hessian, free, best.point.hessian @ change, float(design.rows))[0]
+        theta += step if step @ step < 4 else 0.0
+    climber = Climber(design, problem, free, [axis for axis in family.axes if axis.equation != family.dependence])
+    apart = climber.reach(theta)
+    if apart.kind != "maximum":
+        theta = family.starts(design)[0]
+        family.without_selection(design, theta)
+        apart = climber.reach(theta)
+    own = design.layouts["outcome"].parameters
+    return apart, estimation.variance.of_peak(problem, apart)[own, own]
+
+
+def _no_selection_test(estimation: Estimation, estimate: Estimate, apart: Peak | None) -> Row | None:
+    family, variance = estimation.family, estimation.variance
+    equation = family.dependence if isinstance(family, LikelihoodFamily) else "mills"
+    places = _estimable(estimate, equation)
+    if not places:
+        return None
+    axes = family.axes if isinstance(family, LikelihoodFamily) else ()
+    one_sided = any(axis.equation == equation and axis.limit is not None for axis in axes)
+    if (
+        apart is not None
+        and estimate.best is not None
+        and variance.has_likelihood
+        and (one_sided or not variance.is_sandwich)
+    ):
+        gain = estimate.best.value - apart.value if apart.kind == "maximum" else math.nan
+        statistic = 2 * variance.copies * (0.0 if gain < 0 else gain)
+        # At the end of its range a predictor's slopes have no effect, and the statistic has no known distribution.
+        p_value = math.nan if one_sided and len(places) > 1 else chi_square_tail(statistic, len(places), one_sided)
+        return test_row("no_selection", "lr", len(places), statistic, p_value)
+    statistic, p_value = (math.nan, math.nan) if one_sided else _wald(estimation, estimate, places)
+    return test_row("no_selection", "wald", len(places), statistic, p_value)
+
+
+def _exclusion_test(estimation: Estimation, estimate: Estimate) -> Row | None:
+    selection, outcome = (estimation.design.sample.equations[name] for name in ("selection", "outcome"))
+    excluded = _terms_beyond(variables_of_terms(selection.coding, selection.terms), outcome.variables)
+    places = [place for place in excluded if math.isfinite(estimate.coefficients[place])]
+    return test_row("excluded_variables", "wald", len(places), *_wald(estimation, estimate, places)) if places else None
+
+
+@lru_cache(maxsize=64)
+def _terms_beyond(terms: tuple[frozenset[str], ...], variables: frozenset[str]) -> list[int]:
+    return [place for place, own in enumerate(terms) if own - variables]
+
+
+def _estimable(estimate: Estimate, equation: str) -> list[int]:
+    names, matrix = estimate.terms.names, estimate.terms.matrix
+    return [place for place, (own, _) in enumerate(names) if own == equation and matrix[place].any()]
+
+
+def _wald(estimation: Estimation, estimate: Estimate, places: list[int]) -> tuple[float, float]:
+    return estimation.wald.test(estimate.coefficients[places], estimate.reported_covariance[places][:, places])
+
+
+def test_row(hypothesis: str, kind: str, df: int, statistic: float, p_value: float) -> Row:
+    return {
+        "hypothesis": hypothesis,
+        "kind": kind,
+        "df": df,
+        "statistic": finite(statistic),
+        "p_value": finite(p_value),
+    }
+
+
+def _mills_r_squared(design: Design, theta: Floats) -> float:
+    """That of the inverse Mills ratio on the outcome's terms, over the selected rows."""
+    terms, layout = design.block("outcome", SELECTED), design.layouts["outcome"]
+    side, mills = terms.side, mills_terms(design.predictor(theta, "selection"))[0]
+    if layout.has_intercept:
+        mills -= side.mean(mills)
+    weighted = side.weights * mills
+    explained = np.square(terms.project(weighted) / layout.unit).sum() / side.squares[0, 0]  # they are orthonormal
+    return float(min(explained / (weighted @ mills), 1.0))
