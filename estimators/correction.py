@@ -10,13 +10,14 @@ from estimators.engine.design import Design
 from estimators.engine.newton import solve
 from estimators.engine.peaks import Climber, Peak
 from estimators.engine.storage import SELECTED
+from estimators.errors import FitError
 from estimators.estimate import Estimate, finite
 from estimators.estimation import Estimation
 from estimators.families.base import LikelihoodFamily, TwoStepFamily
+from estimators.hypotheses import lines_of
 from estimators.numerics.compiled import Floats
 from estimators.numerics.normal import mills_terms
 from estimators.report import Row, coefficient_rows
-from estimators.significance import chi_square_tail
 from estimators.term_variables import variables_of_terms
 
 
@@ -68,47 +69,33 @@ def _without_selection(
 
 
 def _no_selection_test(estimation: Estimation, estimate: Estimate, apart: Peak | None) -> Row | None:
-    family, variance = estimation.family, estimation.variance
-    equation = family.dependence if isinstance(family, LikelihoodFamily) else "mills"
-    places = _estimable(estimate, equation)
-    if not places:
+    variance, terms = estimation.variance, estimate.terms
+    try:
+        lines = lines_of("no_selection", estimation.family, terms.names, terms.matrix.any(axis=1))
+    except FitError:
         return None
-    axes = family.axes if isinstance(family, LikelihoodFamily) else ()
-    one_sided = any(axis.equation == equation and axis.limit is not None for axis in axes)
-    if (
-        apart is not None
-        and estimate.best is not None
-        and variance.has_likelihood
-        and (one_sided or not variance.is_sandwich)
-    ):
+    trusted = variance.has_likelihood and (lines.one_sided or not variance.is_sandwich)
+    if trusted and apart is not None and estimate.best is not None:
         gain = estimate.best.value - apart.value if apart.kind == "maximum" else math.nan
         statistic = 2 * variance.copies * (0.0 if gain < 0 else gain)
-        # At the end of its range a predictor's slopes have no effect, and the statistic has no known distribution.
-        p_value = math.nan if one_sided and len(places) > 1 else chi_square_tail(statistic, len(places), one_sided)
-        return test_row("no_selection", "lr", len(places), statistic, p_value)
-    statistic, p_value = (math.nan, math.nan) if one_sided else _wald(estimation, estimate, places)
-    return test_row("no_selection", "wald", len(places), statistic, p_value)
+        return test_row("no_selection", "lr", len(lines.values), statistic, lines.tail(statistic))
+    outcome = lines.wald(estimate.coefficients, estimate.reported_covariance, estimation.wald)
+    return test_row("no_selection", "wald", len(lines.values), *outcome)
 
 
 def _exclusion_test(estimation: Estimation, estimate: Estimate) -> Row | None:
     selection, outcome = (estimation.design.sample.equations[name] for name in ("selection", "outcome"))
     excluded = _terms_beyond(variables_of_terms(selection.coding, selection.terms), outcome.variables)
     places = [place for place in excluded if math.isfinite(estimate.coefficients[place])]
-    return test_row("excluded_variables", "wald", len(places), *_wald(estimation, estimate, places)) if places else None
+    if not places:
+        return None
+    outcome_of_test = estimation.wald.test(estimate.coefficients[places], estimate.covariance[places][:, places])
+    return test_row("excluded_variables", "wald", len(places), *outcome_of_test)
 
 
 @lru_cache(maxsize=64)
 def _terms_beyond(terms: tuple[frozenset[str], ...], variables: frozenset[str]) -> list[int]:
     return [place for place, own in enumerate(terms) if own - variables]
-
-
-def _estimable(estimate: Estimate, equation: str) -> list[int]:
-    names, matrix = estimate.terms.names, estimate.terms.matrix
-    return [place for place, (own, _) in enumerate(names) if own == equation and matrix[place].any()]
-
-
-def _wald(estimation: Estimation, estimate: Estimate, places: list[int]) -> tuple[float, float]:
-    return estimation.wald.test(estimate.coefficients[places], estimate.reported_covariance[places][:, places])
 
 
 def test_row(hypothesis: str, kind: str, df: int, statistic: float, p_value: float) -> Row:

@@ -97,5 +97,4 @@ def _coding(design: Design, layout: Layout) -> Row:
             if column is not None and not line.any():
                 products = np.sum([block.project(block.side.weights * column[own]) for block, own in blocks], axis=0)
                 aliases[term] = (layout.to_terms @ products / length).tolist()
-    fields = "formula", "intercept", "levels", "constants"
-    return {name: getattr(coding, name) for name in fields} | {"aliases": aliases}
+    return vars(coding) | {"aliases": aliases}

@@ -1,8 +1,9 @@
 """What a fit returns. Whatever is undefined is None, never NaN."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from estimators.models import Inference, Model
+from estimators.restrictions import TestKind
 from estimators.schema import Schema
 from estimators.summary import summarise
 
@@ -112,7 +113,7 @@ class Test(Schema):
     __test__ = False  # keeps pytest from collecting it
 
     hypothesis: str
-    kind: Literal["lr", "gradient", "wald"]
+    kind: TestKind
     df: int
     statistic: float | None
     """χ² on `df` degrees of freedom."""
@@ -147,6 +148,7 @@ class EquationCoding(Schema):
     intercept: bool
     levels: dict[str, list[str]]
     constants: dict[str, dict[str, list[float]]]
+    value_labels: dict[str, dict[str, str]]
     aliases: dict[str, list[float]]
     """For each aliased term, the combination of the terms that it equals on the fitted rows."""
 

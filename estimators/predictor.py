@@ -1,0 +1,123 @@
+"""A model with its coefficients, which turns any table's rows into linear predictors. It needs no fitted rows."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from estimators.equations import in_equation
+from estimators.errors import FitError
+from estimators.families.base import Family, TwoStepFamily
+from estimators.families.table import family_of
+from estimators.formula.coding import Coding, Columns
+from estimators.formula.terms import parse_formula
+from estimators.formula.values import Argument
+from estimators.numerics.compiled import Floats
+from estimators.results import FitResult
+from estimators.table import Table
+
+_CONSTANT = Coding("~ 1", True, {}, {})
+
+
+class Formed(NamedTuple):
+    """An equation on some rows. Its predictor is NaN where a row gives it no value."""
+
+    columns: Columns
+    """None for the intercept."""
+    predictor: Floats
+
+
+@dataclass(frozen=True)
+class Predictor:
+    family: Family[Any]
+    codings: dict[str, Coding]
+    names: list[tuple[str, str]]
+    coefficients: Floats
+    """All finite."""
+    covariance: Floats
+    aliases: dict[str, dict[str, list[float]]]
+
+    @classmethod
+    def of(cls, result: FitResult) -> "Predictor":
+        family, names = family_of(result.reproduction.model), [(row.equation, row.term) for row in result.coefficients]
+        values, matrix = [row.estimate for row in result.coefficients], result.covariance.matrix
+        if result.stand_ins is not None:
+            values, matrix = [*result.stand_ins.coefficients], result.stand_ins.covariance
+        covariance = np.array(matrix, float)
+        codings = {name: Coding(**coding.model_dump(exclude={"aliases"})) for name, coding in result.codings.items()}
+        if isinstance(family, TwoStepFamily):  # its σ has no standard error
+            sigma = next(row.estimate for row in result.derived if row.name == "sigma")
+            codings |= {"mills": _CONSTANT, "dispersion": _CONSTANT}
+            names, values = [*names, ("dispersion", "Intercept")], [*values, math.log(sigma or math.nan)]
+            covariance = np.pad(covariance, (0, 1), constant_values=np.nan)
+        aliases = {name: coding.aliases for name, coding in result.codings.items()}
+        return cls(family, codings, names, np.array(values, float), covariance, aliases)
+
+    @cached_property
+    def places(self) -> dict[str, slice]:
+        """Where each equation's coefficients lie."""
+        equations = [equation for equation, _ in self.names]
+        return {
+            name: slice(first := equations.index(name), first + equations.count(name))
+            for name in dict.fromkeys(equations)
+        }
+
+    def variables(self, equation: str) -> frozenset[str]:
+        """The columns that an equation's predictor reads. A binomial's `trials` count as an equation."""
+        if equation == "trials":
+            return frozenset(self.family.columns())
+        return parse_formula(self.codings[equation].formula).columns
+
+    @property
+    def equations(self) -> list[str]:
+        return [*self.codings, *(["trials"] if getattr(self.family.model, "trials", None) else [])]
+
+    def labelled(self, table: Table) -> Table:
+        """With the value labels of the fitted data, so that a code and its label mean the same."""
+        for coding in self.codings.values():
+            table = table.with_value_labels(coding.value_labels)
+        return table
+
+    def form(self, table: Table, equations: Iterable[str]) -> dict[str, Formed]:
+        formed = {}
+        for name in equations:
+            try:
+                formed[name] = self._trials(table) if name == "trials" else self._form(table, name)
+            except FitError as error:
+                raise in_equation(name, error) from None
+        return formed
+
+    def predictors(self, table: Table) -> dict[str, Floats]:
+        return {name: formed.predictor for name, formed in self.form(table, self.equations).items()}
+
+    def _form(self, table: Table, name: str) -> Formed:
+        columns, offset = self.codings[name].rebuild(table)
+        predictor = _combined(columns, self.coefficients[self.places[name]], table.n_rows)
+        terms = [term for _, term in self.names[self.places[name]]]
+        for term, combination in self.aliases.get(name, {}).items():
+            # Where an aliased term departs from what it was on every fitted row, the data say nothing.
+            own = columns[terms.index(term)]
+            assert own is not None
+            sizes = tuple(None if column is None else np.abs(column) for column in columns)
+            scale = _combined(sizes, np.abs(combination), table.n_rows) + np.abs(own)
+            predictor[np.abs(own - _combined(columns, np.array(combination), table.n_rows)) > 1e-6 * scale + 1e-9] = (
+                np.nan
+            )
+        return Formed(columns, predictor if offset is None else predictor + offset)
+
+    def _trials(self, table: Table) -> Formed:
+        trials = self.family.model.trials
+        if not isinstance(trials, str):
+            return Formed((), np.full(table.n_rows, float(trials)))
+        values = Argument(table.column(trials), trials).numbers().values
+        return Formed((), np.where((values >= 1) & (values % 1 == 0), values, np.nan))
+
+
+def _combined(columns: Columns, coefficients: Floats, rows: int) -> Floats:
+    total = np.zeros(rows)
+    for column, coefficient in zip(columns, coefficients.tolist(), strict=True):
+        total += coefficient if column is None else coefficient * column
+    return total

@@ -1,0 +1,1 @@
+"""Monte Carlo studies: `design` and `results` are the schemas, and `study` runs one."""

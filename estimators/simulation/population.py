@@ -1,0 +1,119 @@
+"""A design's covariates and truth together: what draws its samples."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from estimators.errors import FitError
+from estimators.estimation import Estimation
+from estimators.numerics.linear import Predictors
+from estimators.overlay import Overlay
+from estimators.predictor import Predictor
+from estimators.replicated import generator
+from estimators.results import FitResult, FitWarning
+from estimators.rows import describe_rows
+from estimators.simulation.covariates import Generated, Resampled
+from estimators.simulation.design import Candidate, Design
+from estimators.simulation.responses import Responses
+from estimators.simulation.truth import true_model
+from estimators.table import Table
+
+_FIXED_COVARIATES = 2**32  # no replication has this number
+
+
+class Population:
+    """The covariates are the design's, a table's, or those of a fit's rows. A fit also supplies the truth."""
+
+    def __init__(self, design: Design, seed: int, table: Table | None = None, fit: FitResult | None = None) -> None:
+        self._seed, self._redraw, self.warnings = seed, design.redraw, list[FitWarning]()
+        self._covariates: Generated | Resampled
+        if (table is None) == (not design.covariates):
+            raise _invalid("A design needs one source of covariates: `covariates`, a dataset or a fit.")
+        if table is not None and design.correlations:
+            raise _invalid("`correlations` are for `covariates`. A table's rows keep their own.")
+        if fit is not None and table is not None:
+            if design.truth is not None:
+                raise _invalid("A fit supplies the truth. Leave `truth` out, or name the fit's dataset instead.")
+            self.truth, self.default = Predictor.of(fit), _as_fitted(fit)
+            self._covariates = Resampled(table, self._fitted_rows(table, fit), design.redraw)
+        elif design.truth is None:
+            raise _invalid("A design needs `truth`, the model to draw from, unless it names a fit.")
+        else:
+            self.default = Candidate(model=design.truth.model)
+            if table is None:
+                self._covariates = Generated(design)
+                self.truth, _ = true_model(design.truth, self._covariates.pilot())
+            else:
+                self.truth, sample = true_model(design.truth, table)
+                self._covariates = Resampled(table, np.union1d(sample.selected, sample.unselected), design.redraw)
+                self.warnings += sample.warnings
+        self.responses = Responses.of(self.truth.family.model)
+        read = frozenset().union(*map(self.truth.variables, self.truth.equations))
+        if both := read & {self.responses.selection.label, self.responses.outcome.label, self.responses.level}:
+            raise _invalid(f"'{min(both)}' is both a response of the true model and one of its covariates.")
+        if design.sample_sizes is None and isinstance(self._covariates, Generated):
+            raise _invalid("A design with `covariates` needs `sample_sizes`.")
+        self.sizes = design.sample_sizes or [self._covariates.pilot().n_rows]
+        self._fixed = lru_cache(maxsize=2)(lambda n: self._rows(n, generator(seed, n, _FIXED_COVARIATES)))
+
+    def draw(self, n: int, replication: int) -> Table:
+        """It depends on the seed and these two numbers alone."""
+        random = generator(self._seed, n, replication)
+        return self._with_responses(*(self._rows(n, random) if self._redraw else self._fixed(n)), random)
+
+    def pilot(self) -> Table:
+        """A large sample, on which to try each model before the study starts."""
+        covariates = self._covariates.pilot()
+        return self._with_responses(covariates, self._predictors(covariates), np.random.default_rng(0))
+
+    def _rows(self, n: int, random: np.random.Generator) -> tuple[Table, Predictors]:
+        covariates = self._covariates.draw(n, random)
+        return covariates, self._predictors(covariates)
+
+    def _predictors(self, covariates: Table) -> Predictors:
+        predictors = self.truth.predictors(covariates)
+        for name, values in predictors.items():
+            if not np.isfinite(values).all():
+                raise _invalid(
+                    f"The true model's `{name}` has no value on some drawn rows, as where a transform is undefined or "
+                    "a level is too rare to have been given a parameter."
+                )
+        return predictors
+
+    def _with_responses(self, covariates: Table, predictors: Predictors, random: np.random.Generator) -> Table:
+        try:
+            draw = self.truth.family.draw(predictors, random)
+        except ValueError:  # from the generator, for a mean or a shape that has overflowed
+            draw = None
+        if draw is None or not np.isfinite(draw.outcome).all():
+            raise _invalid("The true model's outcome overflows on some rows. Check the scale of its parameters.")
+        return Overlay(covariates, self.responses.columns(draw))
+
+    def _fitted_rows(self, table: Table, fit: FitResult) -> np.ndarray:
+        estimation = Estimation.of(table, fit.reproduction.model, fit.reproduction.inference)
+        sample = estimation.design.sample
+        rows = np.union1d(sample.selected, sample.unselected)
+        for name, values in self.truth.predictors(table).items():
+            if len(lacking := rows[~np.isfinite(values[rows])]):
+                raise _invalid(
+                    f"The fit's `{name}` has no value on {describe_rows(lacking)}: a covariate is missing there, or at "
+                    "a level that no selected row has. A draw could select any row, so each needs them all."
+                )
+        if estimation.variance.frequency and sample.weights is not None:
+            return np.repeat(rows, sample.weights[rows].astype(int))
+        return rows
+
+
+def _as_fitted(fit: FitResult) -> Candidate:
+    """A sample holds only the fit's rows, each as often as its frequency says."""
+    model, inference = fit.reproduction.model, fit.reproduction.inference
+    plain = {"subset": None} | (
+        {"weights": None, "weight_type": "sampling"} if model.weight_type == "frequency" else {}
+    )
+    if inference.covariance == "bootstrap":
+        inference = inference.model_copy(update={"covariance": None, "replications": None, "seed": None})
+    return Candidate(model=model.model_copy(update=plain), inference=inference)
+
+
+def _invalid(message: str) -> FitError:
+    return FitError("invalid_design", message)
