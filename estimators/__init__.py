@@ -8,20 +8,66 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from estimators.errors import FitError
-from estimators.models import Heckman, HeckmanTwoStep, Inference
+from estimators.models import (
+    Copula,
+    Heckman,
+    HeckmanProbit,
+    HeckmanRobust,
+    HeckmanSkewNormal,
+    HeckmanT,
+    HeckmanTwoStep,
+    Inference,
+    Modulated,
+)
 from estimators.results import FitResult
 
 if TYPE_CHECKING:
+    from estimators.answers.library import (
+        average,
+        compare,
+        diagnose,
+        effects,
+        envelope,
+        hypothesis_tests,
+        predict,
+        sensitivity,
+        tabulate,
+    )
     from estimators.examples import mroz
     from estimators.fitting import fit
+    from estimators.simulation.study import simulate
 
-__all__ = ["FitError", "FitResult", "Heckman", "HeckmanTwoStep", "Inference", "fit", "mroz"]
+__all__ = [
+    "Copula",
+    "FitError",
+    "FitResult",
+    "Heckman",
+    "HeckmanProbit",
+    "HeckmanRobust",
+    "HeckmanSkewNormal",
+    "HeckmanT",
+    "HeckmanTwoStep",
+    "Inference",
+    "Modulated",
+    "average",
+    "compare",
+    "diagnose",
+    "effects",
+    "envelope",
+    "fit",
+    "hypothesis_tests",
+    "mroz",
+    "predict",
+    "sensitivity",
+    "simulate",
+    "tabulate",
+]
 
-# Loaded on first use, so that the schemas can be had without the compiler or pandas.
-_LAZY = {"fit": "estimators.fitting", "mroz": "estimators.examples"}
+_MODULES = {"fit": "fitting", "mroz": "examples", "simulate": "simulation.study"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
+    """Functions load on first use, so that the schemas can be had without the compiler or pandas."""
+    if name not in __all__:
         raise AttributeError(f"module 'estimators' has no attribute '{name}'")
-    return getattr(import_module(_LAZY[name]), name)
+    return getattr(import_module(f"estimators.{_MODULES.get(name, 'answers.library')}"), name)

@@ -71,7 +71,7 @@ def _without_selection(
 def _no_selection_test(estimation: Estimation, estimate: Estimate, apart: Peak | None) -> Row | None:
     variance, terms = estimation.variance, estimate.terms
     try:
-        lines = lines_of("no_selection", estimation.family, terms.names, terms.matrix.any(axis=1))
+        lines = lines_of("no_selection", estimation.family, terms.names, terms.estimable)
     except FitError:
         return None
     trusted = variance.has_likelihood and (lines.one_sided or not variance.is_sandwich)

@@ -42,10 +42,15 @@ class Terms(NamedTuple):
             matrix[-1, -1], constants["mills"] = design.layouts["outcome"].unit, start
         return cls(names, matrix, constants)
 
+    @property
+    def estimable(self) -> np.ndarray:
+        """False for an aliased term."""
+        return np.asarray(self.matrix.any(axis=1))
+
     def coefficients(self, theta: Floats, flat: Floats) -> Floats:
         """NaN for a term that is aliased, or that moves along a flat direction."""
         values = self.matrix @ theta
-        values[~self.matrix.any(axis=1)] = np.nan
+        values[~self.estimable] = np.nan
         if flat.size:
             values[self.moved_by(flat)] = np.nan
         return values

@@ -7,25 +7,26 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from estimators.columns import Column, Labels
-from estimators.estimation import Estimation
+from estimators.families.table import family_of
 from estimators.formula.terms import parse_filter, parse_formula
+from estimators.models import Inference, SelectionModel
+from estimators.table import Table
 
 _DIGESTS: WeakKeyDictionary[Column, bytes] = WeakKeyDictionary()
 
 
-def data_hash(estimation: Estimation) -> str:
-    model, inference, sample = estimation.family.model, estimation.inference, estimation.design.sample
-    formulas = tuple(equation.coding.formula for equation in sample.equations.values())
-    names = _columns_read(formulas, model.subset, (model.weights, inference.cluster, inference.strata, *sample.columns))
-    return sha256(b"".join([name.encode() + _digest(estimation.table.column(name)) for name in names])).hexdigest()
+def data_hash(table: Table, names: tuple[str, ...]) -> str:
+    return sha256(b"".join([name.encode() + _digest(table.column(name)) for name in names])).hexdigest()
 
 
 @lru_cache(maxsize=256)
-def _columns_read(formulas: tuple[str, ...], subset: str | None, others: tuple[str | None, ...]) -> list[str]:
-    names = {name for name in others if name is not None} | (set() if subset is None else parse_filter(subset).columns)
-    for formula in map(parse_formula, formulas):
+def columns_read(model: SelectionModel, inference: Inference) -> tuple[str, ...]:
+    family = family_of(model)
+    names = {name for name in (model.weights, inference.cluster, inference.strata, *family.columns()) if name}
+    names |= set() if model.subset is None else parse_filter(model.subset).columns
+    for formula in map(parse_formula, [model.selection, *(spec.formula for spec in family.equations())]):
         names |= formula.columns | (set() if formula.response is None else formula.response.columns)
-    return sorted(names)
+    return tuple(sorted(names))
 
 
 def _digest(column: Column) -> bytes:

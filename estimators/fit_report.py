@@ -4,18 +4,15 @@ import math
 import time
 from importlib.metadata import version
 
-import numpy as np
-
 from estimators import checks
 from estimators.correction import correction_report
 from estimators.engine.design import Design, Layout
 from estimators.engine.interval import Profiler
 from estimators.engine.search import climber_of
-from estimators.engine.storage import SIDES
 from estimators.estimate import Estimate, finite, separation_warnings
 from estimators.estimation import Estimation
 from estimators.families.base import LikelihoodFamily
-from estimators.fingerprint import data_hash
+from estimators.fingerprint import columns_read, data_hash
 from estimators.peak_report import PeakReport
 from estimators.profile_report import report_profile
 from estimators.report import Row, coefficient_rows, derived_rows, derived_values, wald_columns
@@ -31,6 +28,7 @@ def fit_fields(estimation: Estimation, estimate: Estimate, started: float) -> Ro
         profiler = Profiler(climber_of(design, family), family.profiled, estimate.best, list(estimate.peaks))
         profile, unbounded = report_profile(profiler, variance, wald.level)
         diagnostics["warnings"] += unbounded
+    columns, labels = columns_read(family.model, estimation.inference), estimation.table.labels
     return correction_report(estimation, estimate) | {
         "family": family.model.family,
         "level": wald.level,
@@ -48,9 +46,10 @@ def fit_fields(estimation: Estimation, estimate: Estimate, started: float) -> Ro
         "reproduction": {
             "model": family.model,
             "inference": estimation.inference,
-            "data_hash": data_hash(estimation),
+            "data_hash": data_hash(estimation.table, columns),
             "version": VERSION,
         },
+        "labels": {name: labels[name] for name in columns if name in labels},
         "codings": {name: _coding(design, layout) for name, layout in design.layouts.items()},
         "stand_ins": None if estimate.reported_covariance is estimate.covariance else _stand_ins(estimate),
         "timing": {"fit_seconds": time.perf_counter() - started},
@@ -90,11 +89,7 @@ def _diagnostics(estimation: Estimation, estimate: Estimate) -> Row:
 def _coding(design: Design, layout: Layout) -> Row:
     equation, coding, aliases = layout.equation, layout.equation.coding, {}
     if layout.to_terms.shape[1] < len(layout.to_terms):
-        rows = design.sample.unselected, design.sample.selected
-        blocks = [(design.block(equation.name, side), rows[side]) for side in SIDES[equation.rows]]
-        length = layout.unit**2 * sum(block.side.squares[0, 0] for block, _ in blocks)
         for term, column, line in zip(equation.terms, equation.columns, layout.to_terms, strict=True):
             if column is not None and not line.any():
-                products = np.sum([block.project(block.side.weights * column[own]) for block, own in blocks], axis=0)
-                aliases[term] = (layout.to_terms @ products / length).tolist()
+                aliases[term] = design.explain(equation.name, column)[0].tolist()
     return vars(coding) | {"aliases": aliases}

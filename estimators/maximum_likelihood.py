@@ -1,6 +1,7 @@
 """Fit a likelihood family: search, choose the peak to report, and form its covariance."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,19 @@ def maximise(family: LikelihoodFamily[Any], design: Design, variance: Variance) 
     local = family.model.search == "local"
     found = [conventional_peak(design, family)] if local else find_peaks(design, family)
     peaks = sorted((peak for peak in found if peak.kind != "failed"), key=lambda peak: -peak.value)
+    if not peaks:
+        raise _not_converged(design, Terms.of(design), found[0], local)
+    best = next((peak for peak in peaks if peak.kind == "maximum"), peaks[0])
+    return estimate_at(family, design, variance, best, peaks)
+
+
+def estimate_at(
+    family: LikelihoodFamily[Any], design: Design, variance: Variance, best: Peak, peaks: Sequence[Peak] = ()
+) -> Estimate:
+    terms = Terms.of(design)
     if design.restriction is not None:
         follow = design.restriction.matrix
-        peaks = [peak._replace(inverse=follow @ peak.inverse @ follow.T, flat=follow @ peak.flat) for peak in peaks]
-    terms = Terms.of(design)
-    if not peaks:
-        raise _not_converged(design, terms, found[0], local)
-    best = next((peak for peak in peaks if peak.kind == "maximum"), peaks[0])
+        best = best._replace(inverse=follow @ best.inverse @ follow.T, flat=follow @ best.flat)
     if best.kind == "maximum":
         covariance = terms.covariance(variance.of_peak(family.problem(design), best))
     else:

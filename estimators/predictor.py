@@ -1,7 +1,7 @@
 """A model with its coefficients, which turns any table's rows into linear predictors. It needs no fitted rows."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from estimators.equations import in_equation
 from estimators.errors import FitError
-from estimators.families.base import Family, TwoStepFamily
+from estimators.families.base import Family, LikelihoodFamily, Natural, TwoStepFamily
 from estimators.families.table import family_of
 from estimators.formula.coding import Coding, Columns
 from estimators.formula.terms import parse_formula
@@ -20,6 +20,11 @@ from estimators.results import FitResult
 from estimators.table import Table
 
 _CONSTANT = Coding("~ 1", True, {}, {})
+_TWO_STEP_NATURALS = (
+    Natural("sigma", ("dispersion",), math.exp),
+    Natural("lambda", ("mills",), float),
+    Natural("rho", ("mills", "dispersion"), lambda b, log_sigma: b / math.exp(log_sigma)),
+)
 
 
 class Formed(NamedTuple):
@@ -64,6 +69,10 @@ class Predictor:
             name: slice(first := equations.index(name), first + equations.count(name))
             for name in dict.fromkeys(equations)
         }
+
+    @property
+    def naturals(self) -> Sequence[Natural]:
+        return self.family.naturals if isinstance(self.family, LikelihoodFamily) else _TWO_STEP_NATURALS
 
     def variables(self, equation: str) -> frozenset[str]:
         """The columns that an equation's predictor reads. A binomial's `trials` count as an equation."""

@@ -186,6 +186,8 @@ class FitResult(Schema):
     bootstrap: BootstrapCounts | None
     diagnostics: Diagnostics
     reproduction: Reproduction
+    labels: dict[str, str]
+    """The variable labels that the data file gave the columns used."""
     codings: dict[str, EquationCoding]
     """For predictions."""
     stand_ins: StandIns | None

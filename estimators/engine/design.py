@@ -136,6 +136,16 @@ class Design:
         squares, products = block.cross(block, weights), block.project(weights * (target - offset))
         theta[layout.parameters] = np.linalg.lstsq(squares, products)[0]
 
+    def explain(self, equation: str, column: np.ndarray) -> tuple[Floats, float]:
+        """The terms' coefficients that come nearest to a column of the table, and the share that they leave out."""
+        layout, rows = self.layouts[equation], (self.sample.unselected, self.sample.selected)
+        parts = [(self.block(equation, side), column[rows[side]] * 1.0) for side in SIDES[layout.equation.rows]]
+        length = layout.unit**2 * sum(block.side.squares[ONES, ONES] for block, _ in parts)  # they are orthonormal
+        theta = np.sum([block.project(block.side.weights * own) for block, own in parts], axis=0) / length
+        left = sum(b.side.weights @ (own - b.predictor(theta) + b.predictor(0 * theta)) ** 2 for b, own in parts)
+        whole = sum(block.side.weights @ own**2 for block, own in parts)
+        return layout.to_terms @ theta, float(left / whole) if whole else 0.0
+
     def set_constant(self, theta: Floats, equation: str, value: float) -> None:
         layout = self.layouts[equation]
         if layout.has_intercept and layout.equation.offset is None:

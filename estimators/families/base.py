@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from estimators.engine.covariance import Scores, Variance
@@ -34,6 +35,12 @@ class Natural(NamedTuple):
     name: str
     equations: tuple[str, ...]
     value: Callable[..., float]
+
+    def inverse(self, value: float) -> float:
+        """The one predictor that gives this value."""
+        if not (self.value(-300.0) - value) * (self.value(300.0) - value) < 0:
+            raise FitError("out_of_range", f"{value:g} is outside of the range of {self.name}, or at its very end.")
+        return float(brentq(lambda x: self.value(x) - value, -300, 300, xtol=1e-15, maxiter=999))
 
 
 def exponential(x: float) -> float:

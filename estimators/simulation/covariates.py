@@ -62,9 +62,9 @@ def _column(distribution: kinds.Distribution, scores: Floats) -> Column:
         case kinds.Uniform(low=low, high=high):
             return Numbers(low + (high - low) * ndtr(scores))
         case kinds.StudentT(df=df):
-            return Numbers(stdtrit(df, ndtr(scores)))
+            return Numbers(np.asarray(stdtrit(df, ndtr(scores)), float))
         case kinds.Gamma(shape=shape, scale=scale):
-            return Numbers(scale * gammainccinv(shape, ndtr(-scores)))
+            return Numbers(np.asarray(scale * gammainccinv(shape, ndtr(-scores)), float))
         case kinds.Bernoulli(p=p):
             return Numbers((ndtr(-scores) < p).astype(float))
         case kinds.Poisson(mean=mean):

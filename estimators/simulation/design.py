@@ -37,7 +37,7 @@ class Candidate(Schema):
 
     model: Model
     inference: Inference | None = None
-    true_values: Parameters = {}
+    true_values: Parameters = Field(default={})
     """What to score coefficients against, where that is not the truth's coefficient of the same name."""
 
     @model_validator(mode="after")
@@ -53,7 +53,7 @@ class Design(Schema):
     description: str | None = None
     covariates: dict[str, Distribution] = Field(default={}, max_length=200)
     """Each one's distribution, by its name. Leave it out to take the covariates from a table."""
-    correlations: list[Correlation] = []
+    correlations: list[Correlation] = Field(default=[])
     redraw: bool = False
     """Whether each replication has covariates of its own. By default they are drawn once for each sample size."""
     truth: Truth | None = None
@@ -66,7 +66,7 @@ class Design(Schema):
     """By their labels. Each is tested under every model that has its coefficients."""
     test_level: float = Field(default=0.05, gt=0, lt=1)
     """A test rejects when its p-value is below this."""
-    our_choices: list[str] = []
+    our_choices: list[str] = Field(default=[])
     """In a preset: the values that its source does not give."""
 
     def narrowed(self, sample_sizes: list[int] | None, models: list[str] | None) -> Self:

@@ -54,7 +54,7 @@ class Trial:
         self.untestable: dict[str, FitError] = {}
         for name, hypothesis in hypotheses.items():
             try:
-                self.lines[name] = lines_of(hypothesis, family, terms.names, terms.matrix.any(axis=1))
+                self.lines[name] = lines_of(hypothesis, family, terms.names, terms.estimable)
             except FitError as error:
                 self.untestable[name] = error
         has_ratio = isinstance(family, LikelihoodFamily) and estimation.variance.has_likelihood
@@ -99,7 +99,7 @@ class Trial:
         return None
 
     def _place_by_name(self, estimate: Estimate, rows: Floats, parameters: Floats) -> None:
-        """A sample lacks a level. If that was a baseline, the other coefficients of its equation mean something else."""
+        """A sample lacks a level. If that was a baseline, its equation's other coefficients change their meaning."""
         found = estimate.terms.names
         changed = {equation for equation, _ in set(found) ^ set(self._coefficients)}
         for name, row in zip(found, rows, strict=True):

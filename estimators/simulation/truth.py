@@ -6,11 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
 
 from estimators.columns import Numbers
 from estimators.errors import FitError, suggestion
-from estimators.families.base import Family, LikelihoodFamily, Natural, TwoStepFamily
+from estimators.families.base import Family, LikelihoodFamily, TwoStepFamily
 from estimators.families.table import family_of
 from estimators.formula.terms import parse_formula
 from estimators.models import Heckman, SelectionModel
@@ -33,10 +32,10 @@ def true_model(truth: Truth, pilot: Table) -> tuple[Predictor, Sample]:
     sample = _coded(family, pilot)
     given = {**truth.parameters}
     for name, value in truth.derived.items():
-        equation, intercept = _from_natural(family, name, value)
-        if equation in given:
-            raise _invalid(f"'{name}' in `derived` sets `{equation}`, which is already set.")
-        given[equation] = {"Intercept": intercept}
+        owner, intercept = _from_natural(family, name, value)
+        if owner in given:
+            raise _invalid(f"'{name}' in `derived` sets `{owner}`, which is already set.")
+        given[owner] = {"Intercept": intercept}
     _refuse_other_names(given, sample.equations, "the true model's parameters", "equation")
     names = []
     for name, equation in sample.equations.items():
@@ -52,7 +51,7 @@ def true_model(truth: Truth, pilot: Table) -> tuple[Predictor, Sample]:
 def _coded(family: Family[Any], pilot: Table) -> Sample:
     """Any row may be selected in a draw, so every equation applies to all of them."""
     model = family.model
-    table = Overlay(pilot, {_FLAG: Numbers(np.arange(pilot.n_rows) % 2.0)})
+    table = Overlay(pilot, {_FLAG: Numbers(np.resize([0.0, 1.0], pilot.n_rows))})
     plain = {"selection": with_response(model.selection, _FLAG), "selected_value": None, "weights": None}
     specs = [replace(spec, rows="all") for spec in family.equations()]
     specs[0] = EquationSpec("outcome", with_response(model.outcome, _FLAG), "all", "all", specs[0].intercept)
@@ -74,10 +73,7 @@ def _from_natural(family: Family[Any], name: str, value: float) -> tuple[str, fl
     naturals = {natural.name: natural for natural in family.naturals if len(natural.equations) == 1}
     if name not in naturals:
         raise _invalid(f"In `derived`, the true model takes {describe_values(list(naturals))}, not '{name}'.")
-    natural = naturals[name]
-    if not (natural.value(-300.0) - value) * (natural.value(300.0) - value) < 0:
-        raise _invalid(f"In `derived`, {value:g} is outside of the range of '{name}'.")
-    return natural.equations[0], float(brentq(lambda x: natural.value(x) - value, -300, 300, xtol=1e-15, maxiter=999))
+    return naturals[name].equations[0], naturals[name].inverse(value)
 
 
 def true_values(truth: Predictor, model: SelectionModel, names: list[tuple[str, str]]) -> list[float]:
@@ -87,7 +83,7 @@ def true_values(truth: Predictor, model: SelectionModel, names: list[tuple[str, 
     known.setdefault(("mills", "lambda"), derived.get("lambda", math.nan))
     family = family_of(model)
     formulas = {"selection": model.selection} | {spec.name: spec.formula for spec in family.equations()}
-    equations = {natural.name: natural.equations for natural in _naturals(truth)}
+    equations = {natural.name: natural.equations for natural in truth.naturals}
     values = []
     for equation, term in names:
         if equation == "derived":
@@ -118,16 +114,6 @@ def _is_plain(term: str, formula: str) -> bool:
     )
 
 
-def _naturals(truth: Predictor) -> list[Natural]:
-    if isinstance(truth.family, LikelihoodFamily):
-        return list(truth.family.naturals)
-    return [
-        Natural("sigma", ("dispersion",), math.exp),
-        Natural("lambda", ("mills",), float),
-        Natural("rho", ("mills", "dispersion"), lambda b, log_sigma: b / math.exp(log_sigma)),
-    ]
-
-
 def _true_derived(truth: Predictor) -> dict[str, float]:
     constants = {
         name: float(own[0])
@@ -136,7 +122,7 @@ def _true_derived(truth: Predictor) -> dict[str, float]:
     }
     return {
         natural.name: natural.value(*(constants[name] for name in natural.equations))
-        for natural in _naturals(truth)
+        for natural in truth.naturals
         if all(name in constants for name in natural.equations)
     }
 

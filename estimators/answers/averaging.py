@@ -1,0 +1,154 @@
+"""A quantity's weighted means over groups of the fitted rows, with their gradients in the coefficients."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from estimators.answers.finished import Finished
+from estimators.answers.predictions import why_undefined
+from estimators.answers.quantities import Quantity
+from estimators.answers.requests import AverageRequest, Value
+from estimators.columns import Column, Labels, Numbers, parse_number
+from estimators.errors import FitError, suggestion
+from estimators.formula.values import level_of
+from estimators.numerics.compiled import Floats
+from estimators.numerics.linear import Linear
+from estimators.overlay import Overlay
+from estimators.predictor import Formed, Predictor
+from estimators.rows import describe_values
+from estimators.table import Table
+
+MOST_CELLS = 2_000
+
+
+class Scenario(NamedTuple):
+    """The rows with some variables set, and the quantity on each."""
+
+    table: Table
+    formed: dict[str, Formed]
+    quantity: Linear
+
+
+class Averager:
+    """A mean is a line: its value, then its gradient. There is one for each group."""
+
+    def __init__(self, fit: Finished, request: AverageRequest, predictor: Predictor | None = None) -> None:
+        self._fit, self._request, self.predictor = fit, request, predictor or fit.predictor
+        self.quantity = Quantity(request.quantity, self.predictor, lambda: fit)
+        self.rows = fit.rows(request.over)
+        self.table = Overlay(fit.table, {}, None if len(self.rows) == fit.table.n_rows else self.rows)
+        self.weights = np.ones(len(self.rows)) if fit.sample.weights is None else fit.sample.weights[self.rows]
+        self.codes, self.groups = self._grouped(request.by)
+        self.sizes = np.bincount(self.codes).tolist()
+        self._shares = self.weights / np.bincount(self.codes, self.weights)[self.codes]
+        cells = len(self.groups) * math.prod(len(v) if isinstance(v, list) else 1 for v in request.at.values())
+        if cells > MOST_CELLS:
+            raise FitError("too_many_cells", f"`at` and `by` make {cells:,} cells, and the limit is {MOST_CELLS:,}.")
+
+    def _grouped(self, names: list[str]) -> tuple[np.ndarray, list[dict[str, str]]]:
+        codes, firsts = np.zeros(len(self.rows), np.intp), np.zeros(1, np.intp)
+        for name in names:
+            _, firsts, codes = np.unique(codes * (len(self.rows) + 1) + _ranks(self.table.column(name)), True, True)
+        if len(firsts) > MOST_CELLS:
+            raise FitError("too_many_cells", f"`by` makes {len(firsts):,} groups, and the limit is {MOST_CELLS:,}.")
+        columns = {name: self.table.column(name).labels for name in names}
+        return codes, [{k: (*c.levels, "(missing)")[c.codes[row]] for k, c in columns.items()} for row in firsts]
+
+    def refuse_unknown(self, name: str) -> None:
+        known = sorted(frozenset().union(*map(self.predictor.variables, self.predictor.equations)))
+        if name not in known:
+            advice = suggestion(name, known) or f" Its variables are {describe_values(known)}."
+            raise FitError("unknown_variable", f"'{name}' is not a variable of the model.{advice}")
+
+    def grid(self) -> Iterator[tuple[dict[str, Value], Scenario]]:
+        """For each point of `at`. Refuses where the quantity is undefined on some row."""
+        axes = []
+        for name, values in self._request.at.items():
+            self.refuse_unknown(name)
+            axes.append([(name, *self._setting(name, v)) for v in (values if isinstance(values, list) else [values])])
+        for point in product(*axes):
+            columns = {name: constant_like(self.table.column(name), code) for name, _, code in point}
+            table = Overlay(self.table, columns)
+            formed = self.quantity.form(table)
+            self._refuse_undefined(table, formed)
+            scenario = Scenario(table, formed, self.quantity.of(formed, table.n_rows))
+            yield {name: value for name, value, _ in point}, scenario
+
+    def _setting(self, name: str, value: Value) -> tuple[Value, float]:
+        """A value as it is reported, and as the column holds it."""
+        column = self.table.column(name)
+        if isinstance(column, Numbers):
+            known = ~np.isnan(column.values)
+            if value == "mean" and known.any():
+                return (mean := float(np.average(column.values[known], weights=self.weights[known]))), mean
+            codes = {label: code for code, label in column.value_labels.items()}
+            number = parse_number(codes.get(value, value)) if isinstance(value, str) else float(value)
+            if math.isnan(number):
+                raise FitError("unknown_level", f"In `at`, '{name}' takes a number or \"mean\", not '{value}'.")
+            return value, number
+        if (level := column.level_named(level_of(value))) not in column.places:
+            advice = suggestion(level, column.levels) or f" Its levels are {describe_values(column.levels)}."
+            raise FitError("unknown_level", f"In `at`, '{name}' has no level '{level}'.{advice}")
+        return level, column.places[level]
+
+    def _refuse_undefined(self, table: Table, formed: Mapping[str, Formed]) -> None:
+        for name, own in formed.items():
+            if not np.isfinite(own.predictor).all():
+                # Rows are named by their places in the fitted table.
+                places = np.zeros(self._fit.table.n_rows, np.intp)
+                places[self.rows] = np.arange(len(self.rows))
+                whole = np.zeros(self._fit.table.n_rows)
+                whole[self.rows] = own.predictor
+                reasons = why_undefined(self.predictor, Overlay(table, {}, places), name, Formed((), whole))
+                raise FitError(
+                    "undefined_average",
+                    f"'{self.quantity.name}' has no mean over {self._request.over} rows, since it needs `{name}`. "
+                    f"{' '.join(reasons)} Average over the selected rows, or set that variable with `at`.",
+                )
+
+    def changed(self, scenario: Scenario, name: str, column: Column) -> Scenario:
+        table = Overlay(scenario.table, {name: column})
+        touched = [equation for equation in scenario.formed if name in self.predictor.variables(equation)]
+        formed = scenario.formed | self.predictor.form(table, touched)
+        return Scenario(table, formed, self.quantity.of(formed, table.n_rows))
+
+    def means(self, scenario: Scenario, factors: Floats | float = 1.0) -> Floats:
+        """Of the quantity times each row's factor. A row whose factor is 0 may have no value."""
+        shares, linear = self._shares * factors, scenario.quantity
+        idle = np.flatnonzero(shares == 0)
+
+        def total(weighted: Floats, column: np.ndarray | None) -> Floats | float:
+            if len(self.groups) == 1 and not len(idle):
+                return float(weighted.sum() if column is None else weighted @ column)
+            values = weighted.copy() if column is None else weighted * column
+            values[idle] = 0.0
+            return np.bincount(self.codes, values)
+
+        lines = np.zeros((len(self.groups), 1 + len(self.predictor.names)))
+        lines[:, 0] = total(shares, linear.value)
+        for name, slope in linear.slopes.items():
+            weighted = shares * slope
+            for place, column in enumerate(scenario.formed[name].columns, self.predictor.places[name].start):
+                lines[:, 1 + place] = total(weighted, column)
+        return lines
+
+    def errors(self, lines: Floats) -> Floats:
+        used = np.flatnonzero((lines[:, 1:] != 0).any(axis=0) & np.isfinite(lines[:, 1:]).any(axis=0))
+        gradients = lines[:, 1 + used]
+        variances = ((gradients @ self.predictor.covariance[np.ix_(used, used)]) * gradients).sum(axis=1)
+        return np.asarray(np.sqrt(np.maximum(variances, 0.0)) + 0 * lines.sum(axis=1))
+
+
+def constant_like(column: Column, cell: float) -> Column:
+    """With a number, or the place of a level, on every row."""
+    if isinstance(column, Labels):
+        return replace(column, codes=np.full(len(column.codes), int(cell)), missing=None, invalid=None)
+    return replace(column, values=np.full(len(column.values), cell), missing=None, integers=None)
+
+
+def _ranks(column: Column) -> np.ndarray:
+    return np.unique(column.codes, return_inverse=True)[1]

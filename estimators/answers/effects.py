@@ -1,0 +1,199 @@
+"""Averages of a quantity, the effects of variables on them, and contrasts of either."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from estimators.answers.averaging import MOST_CELLS, Averager, Scenario, constant_like
+from estimators.answers.finished import Finished, wald_of
+from estimators.answers.requests import AverageRequest, EffectRequest
+from estimators.answers.results import Averages, Effects
+from estimators.columns import Labels, Numbers
+from estimators.errors import FitError
+from estimators.estimate import finite
+from estimators.formula.terms import Variable, parse_formula
+from estimators.numerics.compiled import Floats
+from estimators.predictor import Predictor
+from estimators.report import Row
+from estimators.results import FitWarning
+from estimators.significance import WALD_COLUMNS, Wald, listed
+
+_STEP = 1e-4
+_FACTOR_CALLS = ("C", "factor", "as.factor", "relevel")
+
+
+def average(fit: Finished, request: AverageRequest, predictor: Predictor | None = None) -> Averages:
+    """`predictor` puts other coefficients in the place of the fit's."""
+    averager, wald = Averager(fit, request, predictor), wald_of(fit.result, request.level)
+    observed, rows, means = _observed_means(fit, averager), [], []
+    for at, scenario in averager.grid():
+        means.append(averager.means(scenario))
+        rows += [cell | {"observed_mean": mean} for cell, mean in zip(_cells(averager, at), observed, strict=True)]
+    lines = np.vstack(means)
+    values, errors = lines[:, 0], averager.errors(lines)
+    numbers = listed(np.array([values, errors, *averager.quantity.interval(values, wald.critical * errors)]).T)
+    names = "estimate", "std_error", "conf_low", "conf_high"
+    message = f"'{request.quantity}' is infinite or undefined under this fit, as a moment is under very heavy tails."
+    return Averages.model_validate(
+        {
+            "averages": [row | dict(zip(names, own, strict=True)) for row, own in zip(rows, numbers, strict=True)],
+            "contrasts": _contrasts(averager, request, lines, [list(range(len(rows)))], wald),
+            "level": wald.level,
+            "warnings": [] if np.isfinite(values).all() else [FitWarning(code="undefined_average", message=message)],
+        }
+    )
+
+
+def effects(fit: Finished, request: EffectRequest, predictor: Predictor | None = None) -> Effects:
+    averager, wald = Averager(fit, request, predictor), wald_of(fit.result, request.level)
+    names = request.variables or [name for _, variable in _uses(averager) for name in _names_in(variable)]
+    changes = [_Change(fit, averager, name) for name in dict.fromkeys(names)]
+    rows: list[Row] = []
+    means = [np.empty((0, 1 + len(averager.predictor.names)))]
+    for at, scenario in averager.grid():
+        for change in changes:
+            for description, mean in change.means(scenario):
+                means.append(mean)
+                rows += [description | cell for cell in _cells(averager, at)]
+    lines, alike = np.vstack(means), dict[tuple[str, str | None], list[int]]()
+    for place, row in enumerate(rows):
+        alike.setdefault((row["variable"], row["to"]), []).append(place)
+    undefined = {row["variable"] for row, line in zip(rows, lines, strict=True) if np.isnan(line[0])}
+    return Effects.model_validate(
+        {
+            "effects": [row | own for row, own in zip(rows, _tested(averager, lines, wald), strict=True)],
+            "contrasts": _contrasts(averager, request, lines, list(alike.values()), wald),
+            "level": wald.level,
+            "warnings": [warning for change in changes for warning in change.warnings(change.name in undefined)],
+        }
+    )
+
+
+def _uses(averager: Averager) -> Iterator[tuple[list[str] | None, Variable]]:
+    """Each expression that the quantity reads, with its levels if it is a factor. The outcome's come first."""
+    for equation in sorted(
+        set(averager.quantity.equations) - {"trials"}, key=lambda name: (name != "outcome", name != "selection", name)
+    ):
+        coding = averager.predictor.codings[equation]
+        formula = parse_formula(coding.formula)
+        yield from ((coding.levels.get(variable.key), variable) for variable in (*formula.variables, *formula.offsets))
+
+
+def _names_in(variable: Variable) -> list[str]:
+    return [part.symbol for part in variable.node.walk() if part.kind == "name"]
+
+
+class _Change:
+    """How one variable is moved: between its levels, or by a little."""
+
+    def __init__(self, fit: Finished, averager: Averager, name: str) -> None:
+        averager.refuse_unknown(name)
+        self.name, self._averager = name, averager
+        uses = [(levels, variable.node) for levels, variable in _uses(averager) if name in variable.columns]
+        as_factor = [
+            levels
+            for levels, node in uses
+            if levels and (node.kind == "name" or (node.symbol in _FACTOR_CALLS and node.args[0].kind == "name"))
+        ]
+        self._jumps = [node.label for levels, node in uses if levels]
+        self._only_jumps = bool(uses) and len(self._jumps) == len(uses)
+        column, used = fit.table.column(name), fit.rows("all")
+        self._levels: dict[str, float] = {}
+        if isinstance(column, Numbers) and not as_factor:
+            values = column.values[used]
+            values = values[np.isfinite(values)]
+            self._spread, self._positive = float(values.std()) or 1.0, bool((values > 0).all())
+            if not ((values == 0) | (values == 1)).all():
+                return
+        labels = column.labels
+        present = np.flatnonzero(np.bincount(labels.codes[used])[: len(labels.levels)]).tolist()
+        cells = {labels.levels[k]: float(k if isinstance(column, Labels) else column.distinct[k]) for k in present}
+        base = as_factor[0][0] if as_factor and as_factor[0][0] in cells else next(iter(cells))
+        self._levels = {base: cells[base]} | cells
+
+    def means(self, scenario: Scenario) -> Iterator[tuple[Row, Floats]]:
+        averager, column = self._averager, scenario.table.column(self.name)
+        if not self._levels:
+            assert isinstance(column, Numbers)
+            slope = self._slope(scenario, column) * (np.nan if self._only_jumps else 1.0)
+            yield {"variable": self.name, "kind": "slope", "base": None, "to": None}, slope
+            return
+        means = (
+            (level, averager.means(averager.changed(scenario, self.name, constant_like(column, cell))))
+            for level, cell in self._levels.items()
+        )
+        base, start = next(means)
+        for level, mean in means if len(self._levels) > 1 else [(base, start * np.nan)]:
+            yield {"variable": self.name, "kind": "discrete", "base": base, "to": level}, mean - start
+
+    def _slope(self, here: Scenario, column: Numbers) -> Floats:
+        averager, values = self._averager, np.nan_to_num(column.values)
+        # A positive variable may be under a logarithm, which bends on the scale of the value itself.
+        size = np.clip(np.abs(values), 1e-3 * self._spread, self._spread) if self._positive else self._spread
+        step = np.maximum(_STEP * size, 1e-11 * np.abs(values))
+        up, down = (
+            averager.changed(here, self.name, replace(column, values=values + change, integers=None))
+            for change in (step, -step)
+        )
+        forward, backward = up.quantity.value - here.quantity.value, here.quantity.value - down.quantity.value
+        # A row on a jump, or at the end of a transform's domain, has a slope on one side only.
+        whole = np.abs(forward + backward)
+        use_forward = (whole > 100 * np.abs(forward)) | (np.isnan(backward) & ~np.isnan(forward))
+        use_backward = ~use_forward & ((whole > 100 * np.abs(backward)) | (np.isnan(forward) & ~np.isnan(backward)))
+        lean = use_forward * 1.0 - use_backward
+        means = averager.means(up, (0.5 + 0.5 * lean) / step) - averager.means(down, (0.5 - 0.5 * lean) / step)
+        return means - averager.means(here, lean / step) if lean.any() else means
+
+    def warnings(self, undefined: bool) -> list[FitWarning]:
+        if self._jumps and not self._levels:
+            message = (
+                f"A slope in '{self.name}' leaves out the jump in '{self._jumps[0]}'. For that, ask for averages at "
+                "values on both sides of it, with contrasts."
+            )
+            return [FitWarning(code="jump_left_out", message=message)]
+        message = (
+            f"An effect of '{self.name}' is null: the fitted rows say nothing about that change, as when a term is "
+            "aliased or no selected row has a level."
+        )
+        return [FitWarning(code="undefined_effect", message=message)] if undefined else []
+
+
+def _cells(averager: Averager, at: object) -> list[Row]:
+    return [{"at": at, "group": group, "n": size} for group, size in zip(averager.groups, averager.sizes, strict=True)]
+
+
+def _tested(averager: Averager, lines: Floats, wald: Wald) -> list[Row]:
+    columns = wald.columns(lines[:, 0], averager.errors(lines))
+    return [dict(zip(WALD_COLUMNS, row, strict=True)) for row in listed(columns.T)]
+
+
+def _contrasts(
+    averager: Averager, request: AverageRequest, lines: Floats, sets: list[list[int]], wald: Wald
+) -> list[Row]:
+    if request.contrasts is None or not sets:
+        return []
+    if len(sets[0]) < 2:
+        raise FitError("nothing_to_contrast", "`contrasts` needs several cells: give a list in `at`, or `by`.")
+    if request.contrasts == "first":
+        pairs = [(places[0], place) for places in sets for place in places[1:]]
+    elif len(sets[0]) ** 2 > 10 * MOST_CELLS:
+        raise FitError("too_many_cells", f"{len(sets[0]):,} cells have too many pairs. Use contrasts 'first'.")
+    else:
+        pairs = [pair for places in sets for pair in combinations(places, 2)]
+    minus, row = np.array(pairs).T
+    tested = _tested(averager, lines[row] - lines[minus], wald)
+    return [{"row": k, "minus": j} | own for (j, k), own in zip(pairs, tested, strict=True)]
+
+
+def _observed_means(fit: Finished, averager: Averager) -> list[float | None]:
+    name, outcome = averager.quantity.name, fit.sample.equations["outcome"].response
+    if "mean" not in name or outcome is None:
+        return [None] * len(averager.groups)
+    seen = np.isin(averager.rows, fit.sample.selected, kind="table")
+    values = np.where(seen, np.exp(outcome[averager.rows]) if name.startswith("level") else outcome[averager.rows], 0.0)
+    weights = averager.weights * seen
+    return list(
+        map(finite, (np.bincount(averager.codes, weights * values) / np.bincount(averager.codes, weights)).tolist())
+    )

@@ -1,0 +1,99 @@
+"""A simulated envelope for the sorted residuals. Who is selected stays as observed, so their number does too."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from estimators.answers import plots
+from estimators.answers.finished import Finished
+from estimators.answers.requests import EnvelopeRequest
+from estimators.answers.residuals import residuals, selected_model
+from estimators.answers.results import Envelope
+from estimators.engine.covariance import Variance
+from estimators.engine.search import climber_of
+from estimators.engine.storage import SELECTED, UNSELECTED
+from estimators.errors import FitError
+from estimators.estimate import Estimate
+from estimators.estimation import Estimation
+from estimators.families.base import LikelihoodFamily, rows_of
+from estimators.maximum_likelihood import estimate_at
+from estimators.numerics.compiled import Floats
+from estimators.replicated import Replicated, generator
+
+_MOST_TRIES = 40
+
+
+class SimulatedEnvelope(Replicated[Envelope]):
+    """A record holds some of a replication's sorted residuals."""
+
+    def __init__(self, fit: Finished, request: EnvelopeRequest) -> None:
+        assert request.seed is not None
+        self._request, self._seed = request, request.seed
+        with np.errstate(all="ignore"):
+            self._estimation, self._estimate = fit.estimation, fit.estimate
+            self._family, self._predictors = selected_model(fit.estimation, fit.estimate)
+        if fit.estimation.variance.frequency:
+            raise FitError("frequency_weights", "An envelope needs a row for each observation. Repeat the rows.")
+        self._side = fit.estimation.design.sides[SELECTED]
+        self._ranks, self._normal = plots.plotted_ranks(self._side.rows)
+        self.groups, self.width = [(request.replications, fit.estimation.design.rows)], len(self._ranks)
+
+    def replicate(self, number: int, record: Floats) -> None:
+        random, side, estimation = generator(self._seed, number), self._side, self._estimation
+        columns = side.columns.copy()
+        columns[side.responses[0], : side.rows] = self._outcomes(random)
+        design = estimation.design.with_sides((estimation.design.sides[UNSELECTED], replace(side, columns=columns)))
+        estimation = replace(estimation, design=design, variance=Variance(design, "hessian", False))
+        try:
+            record[:] = self._sorted(estimation, self._refit(estimation), random)
+        except (FitError, np.linalg.LinAlgError):
+            return
+
+    def _outcomes(self, random: np.random.Generator) -> Floats:
+        """Given selection: each row is drawn until it is selected, and keeps its own outcome if it never is."""
+        outcomes, waiting = self._side.response().copy(), np.arange(self._side.rows)
+        for _ in range(_MOST_TRIES):
+            rows = np.repeat(waiting, max(1, 4096 // len(waiting)))
+            selected, drawn = self._family.draw(rows_of(self._predictors, rows), random)
+            outcomes[rows[selected]] = drawn[selected]
+            if not len(waiting := np.setdiff1d(waiting, rows[selected])):
+                break
+        return outcomes
+
+    def _refit(self, estimation: Estimation) -> Estimate:
+        family, design = estimation.family, estimation.design
+        if isinstance(family, LikelihoodFamily):
+            peak = climber_of(design, family).reach(self._estimate.theta)
+            if peak.kind == "maximum":
+                return estimate_at(family, design, estimation.variance, peak)
+        return estimation.estimate()
+
+    def _sorted(self, estimation: Estimation, estimate: Estimate, random: np.random.Generator) -> Floats:
+        return np.sort(residuals(estimation, estimate, random)[self._request.residual])[self._ranks]
+
+    def finish(self, records: Floats) -> Envelope:
+        request, used = self._request, records[np.isfinite(records).all(axis=1)]
+        if len(used) < 10:
+            raise FitError(
+                "not_converged", f"Only {len(used)} of the {len(records)} simulated samples could be fitted."
+            )
+        with np.errstate(all="ignore"):
+            observed = self._sorted(self._estimation, self._estimate, np.random.default_rng(self._seed))
+        tail = 0.5 * (1 - request.level)
+        low, median, high = np.quantile(used, [tail, 0.5, 1 - tail], axis=0, method="weibull")
+        curves = np.vstack([observed, used])
+        strays = (((curves - np.median(curves, axis=0)) / np.maximum(curves.std(axis=0), 1e-12)) ** 2).sum(axis=1)
+        columns = {"normal_quantile": self._normal, "observed": observed, "low": low, "median": median, "high": high}
+        points = plots.rows_from(columns)
+        return Envelope.model_validate(
+            {
+                "residual": request.residual,
+                "points": points,
+                "share_outside": ((observed < low) | (observed > high)).mean(),
+                "p_value": (strays >= strays[0]).mean(),
+                "n_used": len(used),
+                "n_failed": len(records) - len(used),
+                "seed": self._seed,
+                "plot": plots.envelope(points, request.residual),
+            }
+        )

@@ -1,0 +1,70 @@
+"""A finished fit together with the table that it was fitted to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from estimators.engine.search import climber_of
+from estimators.errors import FitError
+from estimators.estimate import Estimate, Terms
+from estimators.estimation import Estimation
+from estimators.families.base import LikelihoodFamily
+from estimators.fingerprint import columns_read, data_hash
+from estimators.maximum_likelihood import estimate_at
+from estimators.predictor import Predictor
+from estimators.results import FitResult
+from estimators.rows import Indices
+from estimators.sample import Rows, Sample, build_sample
+from estimators.significance import Wald
+from estimators.table import Table
+
+
+def wald_of(result: FitResult, level: float | None) -> Wald:
+    return Wald(level or result.level, result.covariance.degrees_of_freedom)
+
+
+@dataclass(frozen=True)
+class Finished:
+    """Each part is formed when it is first needed. Use it under `np.errstate(all="ignore")`."""
+
+    result: FitResult
+    table: Table
+    threads: int = 1
+
+    def check_data(self) -> None:
+        made = self.result.reproduction
+        if data_hash(self.table, columns_read(made.model, made.inference)) != made.data_hash:
+            raise FitError("other_data", "These are not the data that the model was fitted to.")
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor.of(self.result)
+
+    @cached_property
+    def sample(self) -> Sample:
+        family, made = self.predictor.family, self.result.reproduction
+        return build_sample(self.table, made.model, family.equations(), made.inference.cluster, family.columns())
+
+    def rows(self, among: Rows) -> Indices:
+        sides = {"selected": self.sample.selected, "unselected": self.sample.unselected}
+        return sides[among] if among in sides else np.sort(np.concatenate([*sides.values()]))
+
+    @cached_property
+    def estimation(self) -> Estimation:
+        made = self.result.reproduction
+        return Estimation.of(self.table, made.model, made.inference, self.threads)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        """The maximum that was reported, found again from its coefficients without a search."""
+        family, design = self.estimation.family, self.estimation.design
+        if not isinstance(family, LikelihoodFamily):
+            return self.estimation.estimate()
+        matrix = Terms.of(design).matrix
+        sizes = np.maximum(np.linalg.norm(matrix, axis=1), 1e-300)
+        theta = np.linalg.lstsq(matrix / sizes[:, None], self.predictor.coefficients / sizes)[0]
+        peak = climber_of(design, family).reach(theta)
+        if peak.kind == "failed":
+            return self.estimation.estimate()
+        return estimate_at(family, design, self.estimation.variance, peak)

@@ -1,0 +1,104 @@
+"""Quantities for each row, with delta-method errors."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from estimators.answers.finished import Finished, wald_of
+from estimators.answers.quantities import Quantity
+from estimators.answers.requests import PredictionRequest
+from estimators.answers.results import Predictions
+from estimators.formula.evaluate import Evaluator
+from estimators.formula.terms import parse_formula
+from estimators.formula.values import Argument
+from estimators.numerics.compiled import Floats
+from estimators.numerics.linear import Linear
+from estimators.predictor import Formed, Predictor
+from estimators.results import FitResult, FitWarning
+from estimators.rows import Mask, describe_rows, describe_values
+from estimators.significance import listed
+from estimators.table import Table
+
+_CELLS_AT_ONCE = 2**17
+
+
+def predict_rows(
+    result: FitResult, table: Table, request: PredictionRequest, fitted: Callable[[], Finished]
+) -> Predictions:
+    predictor, wald = Predictor.of(result), wald_of(result, request.level)
+    quantities = [Quantity(name, predictor, fitted) for name in dict.fromkeys(request.quantities)]
+    table = predictor.labelled(table)
+    formed = predictor.form(table, dict.fromkeys(name for quantity in quantities for name in quantity.equations))
+    columns: list[dict[str, object]] = [{}, {}, {}, {}]
+    for quantity in quantities:
+        linear = quantity.of({name: formed[name] for name in quantity.equations}, table.n_rows, request.intervals)
+        lines = [linear.value]
+        if request.intervals:
+            errors = np.sqrt(_variances(predictor, formed, linear))
+            lines += [errors, *quantity.interval(linear.value, wald.critical * errors)]
+        for column, line in zip(columns, lines, strict=False):
+            column[quantity.name] = listed(line)
+    reasons = dict.fromkeys(reason for name in formed for reason in why_undefined(predictor, table, name, formed[name]))
+    values, std_errors, conf_low, conf_high = (column or None for column in columns)
+    # Validating each number would take longer than computing it.
+    return Predictions.model_construct(
+        values=values,  # type: ignore[arg-type]
+        std_errors=std_errors,  # type: ignore[arg-type]
+        conf_low=conf_low,  # type: ignore[arg-type]
+        conf_high=conf_high,  # type: ignore[arg-type]
+        level=wald.level,
+        warnings=[FitWarning(code="undefined_rows", message=f"{reason} What needs it is null.") for reason in reasons],
+    )
+
+
+def _variances(predictor: Predictor, formed: Mapping[str, Formed], linear: Linear) -> Floats:
+    places = np.r_[tuple(predictor.places[name] for name in linear.slopes)]
+    covariance, variances = predictor.covariance[np.ix_(places, places)], np.empty(len(linear.value))
+    factors = [(slope, column) for name, slope in linear.slopes.items() for column in formed[name].columns]
+    step = max(256, _CELLS_AT_ONCE // len(places))
+    for start in range(0, len(variances), step):
+        part = slice(start, start + step)
+        gradient = np.array(
+            [slope[part] if column is None else slope[part] * column[part] for slope, column in factors]
+        )
+        variances[part] = np.einsum("ij,ij->j", covariance @ gradient, gradient)
+    return np.maximum(variances, 0.0) + 0 * linear.value
+
+
+def why_undefined(predictor: Predictor, table: Table, equation: str, formed: Formed) -> list[str]:
+    """A sentence for each cause of an equation's having no value on some rows."""
+    left: Mask = ~np.isfinite(formed.predictor)
+    reasons = []
+
+    def blame(flaws: Mask | None, cause: str) -> None:
+        if flaws is not None and (rows := flaws & left).any():
+            reasons.append(f"On {describe_rows(rows)}, {cause}.")
+            left[rows] = False
+
+    if not left.any():
+        return []
+    for name in sorted(predictor.variables(equation)):
+        blame(table.column(name).missing, f"'{name}' is missing")
+    if equation == "trials":
+        blame(left, "the trials are not a whole number from 1 up")
+        return reasons
+    coding = predictor.codings[equation]
+    formula, evaluator = parse_formula(coding.formula), Evaluator(table, dict(coding.constants))
+    for variable in (*formula.variables, *formula.offsets):
+        value = evaluator.evaluate(variable)
+        blame(value.invalid, f"'{variable.label}' is infinite or undefined")
+        if left.any() and (levels := coding.levels.get(variable.key)):
+            labels = Argument(value, variable.label).labels()
+            unseen = [level for level in labels.levels_on(left) if level not in levels]
+            blame(
+                labels.holds(tuple(unseen)),
+                f"'{variable.label}' is {describe_values(unseen)}, which `{equation}` never saw",
+            )
+    aliased = describe_values(list(predictor.aliases.get(equation, ())))
+    blame(
+        left,
+        f"the aliased term {aliased} has values that the fitted rows say nothing about"
+        if aliased
+        else f"`{equation}` is undefined",
+    )
+    return reasons

@@ -1,0 +1,183 @@
+"""Each quantity as a function of a family's linear predictors."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+from scipy.special import expit, logit
+
+from estimators.answers.finished import Finished
+from estimators.answers.vocabulary import QuantityName
+from estimators.errors import FitError
+from estimators.families.base import Family, Moment, Natural, rows_of
+from estimators.formula.terms import parse_formula
+from estimators.hypotheses import dependence_of
+from estimators.numerics.compiled import Floats
+from estimators.numerics.linear import Linear, Predictors, linearise
+from estimators.numerics.normal import mills_terms
+from estimators.predictor import Formed, Predictor
+from estimators.sample import Rows
+from estimators.table import Table
+
+# A point at which no predictor is special, for finding out which of them a function reads.
+_ORDINARY = {"selection": 0.3, "outcome": 0.2, "dispersion": 0.1, "shape": 1.5, "trials": 5.0}
+
+
+class Quantity:
+    """`fitted` gives the fitted rows, which only the smearing factor needs."""
+
+    def __init__(self, name: QuantityName, predictor: Predictor, fitted: Callable[[], Finished]) -> None:
+        self.name, self.predictor, self._fitted = name, predictor, fitted
+        self._family = predictor.family
+        self._ordinary = {equation: np.array([_ORDINARY.get(equation, 0.4)]) for equation in predictor.equations}
+        if name.startswith("level"):
+            _refuse_other_transforms(self._family)
+        # The equations on which it depends. Rows need no covariates for the others.
+        self.equations = list(self._linear(self._ordinary, slopes=True).slopes)
+        if "trials" in predictor.equations and self._reads(lambda at: self._linear(at, False).value, "trials"):
+            self.equations.append("trials")
+
+    def form(self, table: Table) -> dict[str, Formed]:
+        return self.predictor.form(table, self.equations)
+
+    def of(self, formed: Mapping[str, Formed], rows: int, slopes: bool = True) -> Linear:
+        """NaN on a row that gives one of its equations no value."""
+        at = {name: np.full(rows, self._stand_in(name)) for name in self.predictor.equations if name not in formed}
+        at |= {name: own.predictor for name, own in formed.items()}
+        known = np.isfinite(sum(at.values()))
+        if known.all():
+            return self._linear(at, slopes)
+        part = self._linear(rows_of(at, known), slopes)
+
+        def spread(values: Floats) -> Floats:
+            whole = np.full(rows, np.nan)
+            whole[known] = values
+            return whole
+
+        return Linear(spread(part.value), {name: spread(slope) for name, slope in part.slopes.items()})
+
+    def _stand_in(self, equation: str) -> float:
+        """A constant equation keeps its value, which may decide whether a moment exists."""
+        own = self.predictor.coefficients[self.predictor.places.get(equation, slice(0))]
+        return float(
+            own[0] if len(own) == 1 and not self.predictor.variables(equation) else self._ordinary[equation][0]
+        )
+
+    def _reads(self, function: Callable[[Predictors], Floats], equation: str) -> bool:
+        return bool(function(self._ordinary | {equation: self._ordinary[equation] + 1}) != function(self._ordinary))
+
+    def _linear(self, at: Predictors, slopes: bool) -> Linear:
+        family, kind = self._family, self.name.split("_")
+
+        def of(function: Callable[[Predictors], Floats]) -> Linear:
+            names = [name for name in self.predictor.places if slopes and self._reads(function, name)]
+            return linearise(function, at, names, self._units)
+
+        def moment(which: Moment, among: Rows) -> Linear:
+            linear = family.linear_moments(at, among)
+            return of(lambda p: family.moment(p, which, among)) if linear is None else linear[which]
+
+        match kind:
+            case ["selection", "probability"]:
+                return of(family.chance)
+            case [equation, "index"]:
+                equation = dependence_of(family)[0] if equation == "dependence" else equation
+                if equation not in self.predictor.places:
+                    raise self._undefined()
+                return Linear(at[equation], {equation: np.ones(len(at[equation]))})
+            case ["inverse", "mills", "ratio"]:
+                if type(family).chance is not Family.chance:
+                    raise self._undefined()
+                mills, delta = mills_terms(at["selection"])
+                return Linear(mills, {"selection": -delta})
+            case ["outcome", "mean", "filled"]:
+                return of(family.chance) * moment("mean", "selected")
+            case ["outcome", "variance", "filled"]:
+                chance, mean = of(family.chance), moment("mean", "selected")
+                return chance * (moment("variance", "selected") + chance.through(1 - chance.value, -1.0) * mean * mean)
+            case ["outcome", which, *among]:
+                return moment(cast(Moment, which), cast(Rows, among[0] if among else "all"))
+            case ["level", "mean", "filled"]:
+                return of(family.chance) * of(lambda p: family.level(p, "selected"))
+            case ["level", "mean", "smeared"]:
+                mean = moment("mean", "selected")
+                return mean.through(np.exp(mean.value) * self._smearing, math.nan)
+            case ["level", "mean", *among]:
+                return of(lambda p: family.level(p, cast(Rows, among[0] if among else "all")))
+        natural = self._natural
+        return of(lambda p: np.vectorize(natural.value, [float])(*(p[name] for name in natural.equations)))
+
+    @cached_property
+    def _units(self) -> dict[str, float]:
+        if not self._family.outcome_has_units:
+            return {}
+        # Every moment is linear in these, or in levels is their exponential, so a rough scale will do.
+        own = self.predictor.coefficients
+        scale = 1.0 if self.name.startswith("level") else max(1.0, abs(own[self.predictor.places["outcome"]]).max())
+        return {"outcome": scale, "mills": math.exp(own[-1]) if "mills" in self.predictor.places else 1.0}
+
+    @cached_property
+    def _natural(self) -> Natural:
+        natural = next((natural for natural in self.predictor.naturals if natural.name == self.name), None)
+        if natural is None:
+            raise self._undefined()
+        return natural
+
+    @cached_property
+    def _smearing(self) -> float:
+        """Duan's factor."""
+        fitted, mean = self._fitted(), Quantity("outcome_mean_selected", self.predictor, self._fitted)
+        sample = fitted.sample
+        outcome = sample.equations["outcome"].response
+        assert outcome is not None
+        residuals = (outcome - mean.of(mean.form(fitted.table), fitted.table.n_rows, False).value)[sample.selected]
+        weights = None if sample.weights is None else sample.weights[sample.selected]
+        return float(np.average(np.exp(residuals), weights=weights))
+
+    def _undefined(self) -> FitError:
+        return FitError("undefined_quantity", f"This {self._family.model.family} model has no '{self.name}'.")
+
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        model = self._family.model
+        is_binary = model.family == "heckman_probit" or getattr(model, "response", None) == "bernoulli"
+        is_mean = self.name.startswith("outcome_mean")
+        if self.name == "selection_probability" or (is_mean and is_binary):
+            return 0.0, 1.0
+        if self.name.endswith("index") or self.name == "lambda" or (is_mean and self._family.outcome_has_units):
+            return -math.inf, math.inf
+        if "_" in self.name:
+            return 0.0, math.inf
+        if len(self._natural.equations) > 1:
+            return -math.inf, math.inf
+        low, high = sorted(self._natural.value(end) for end in (-math.inf, math.inf))
+        return low, high
+
+    def interval(self, values: Floats, margins: Floats) -> tuple[Floats, Floats]:
+        """Symmetric on the scale, logistic or logarithmic, that stretches its range over the whole line."""
+        low, high = self._range
+        if math.isinf(low):
+            return values - margins, values + margins
+        if math.isinf(high):
+            ratio = np.exp(margins / (values - low))
+            ends = low + (values - low) / ratio, low + (values - low) * ratio
+        else:
+            share = (values - low) / (high - low)
+            centre, width = logit(share), margins / ((values - low) * (1 - share))
+            ends = low + (high - low) * expit(centre - width), low + (high - low) * expit(centre + width)
+        at_end = (values <= low) | (values >= high)
+        return np.where(at_end, values + 0 * margins, ends[0]), np.where(at_end, values + 0 * margins, ends[1])
+
+
+def _refuse_other_transforms(family: Family[Any]) -> None:
+    response = parse_formula(family.model.outcome).response
+    assert response is not None
+    node = response.node
+    if node.kind != "name" and not (node.kind == "call" and node.symbol == "log" and len(node.args) == 1):
+        raise FitError(
+            "undefined_quantity",
+            f"A mean in levels is that of exp(y), which does not undo '{response.label}'. "
+            "Use log(), or a column that holds natural logarithms.",
+        )
