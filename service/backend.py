@@ -16,5 +16,5 @@ class Backend:
         self.directory = directory
         self.database = database
         self.pool = Pool(settings, directory)
-        self.datasets = Datasets(settings, DatasetRecords(database), self.pool)
+        self.datasets = Datasets(settings, directory, DatasetRecords(database), self.pool)
         self.jobs = Jobs(settings, JobRecords(database), self.pool)

@@ -4,9 +4,9 @@ import argparse
 import os
 import sys
 from importlib.metadata import version
-from typing import Any
+from typing import Any, get_args
 
-from pydantic import ByteSize, ValidationError
+from pydantic import ByteSize, SecretStr, ValidationError
 
 from service.settings import VARIABLE_PREFIX, Settings, StartupError
 
@@ -28,6 +28,8 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     serve = commands.add_parser("serve", help="start the API and its workers", argument_default=argparse.SUPPRESS)
     for name, field in Settings.model_fields.items():
+        if SecretStr in get_args(field.annotation):
+            continue  # Anyone on the machine can read a command's options.
         default = field.default.human_readable() if isinstance(field.default, ByteSize) else field.default
         serve.add_argument(
             _option(name),
@@ -57,6 +59,7 @@ def _serve(settings: Settings) -> None:
     from service.workers.process import start_fork_server
 
     with DataDirectory(settings.data_dir).claimed() as directory:
+        settings.export_model_limits()
         # The fork server goes first, so that it loads the estimators while this process loads the web stack.
         start_fork_server(directory)
         from service.server import serve

@@ -10,17 +10,22 @@ STATUS_OF_CODE = {
     "malformed_multipart": 400,
     "forbidden_host": 403,
     "forbidden_origin": 403,
+    "url_not_allowed": 403,
     "not_found": 404,
     "dataset_not_found": 404,
     "job_not_found": 404,
     "method_not_allowed": 405,
     "job_not_succeeded": 409,
+    "data_deleted": 409,
     "too_large": 413,
     "unsupported_format": 415,
     "invalid_request": 422,
-    "url_not_supported": 422,
+    "invalid_url": 422,
+    "url_fetch_failed": 422,
     "empty_data": 422,
     "unreadable_text": 422,
+    "unreadable_file": 422,
+    "ambiguous_number": 422,
     "invalid_header": 422,
     "ragged_rows": 422,
     "malformed_csv": 422,
@@ -74,5 +79,9 @@ def unexpected(error: Exception) -> ProblemError:
     return ProblemError("internal_error", "The service met an unexpected error. The server's log has the details.")
 
 
-def too_large(what: str, limit: int, setting: str) -> ProblemError:
-    return ProblemError("too_large", f"{what} is over the limit of {limit:,} bytes, which {setting} sets.")
+def too_large(what: str, limit: int, setting: str, unit: str = "bytes") -> ProblemError:
+    return ProblemError("too_large", f"{what} is over the limit of {limit:,} {unit}, which {setting} sets.")
+
+
+def data_deleted() -> ProblemError:
+    return ProblemError("data_deleted", "This needs the rows of a dataset that has been deleted. Send them again.")

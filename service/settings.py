@@ -1,13 +1,18 @@
 """Every setting, each both an option of `selfit serve` and a SELFIT_ variable."""
 
 import os
+import re
 from ipaddress import ip_address
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from pydantic import ByteSize, Field, field_validator
+from pydantic import ByteSize, DirectoryPath, Field, HttpUrl, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from estimators.formula import limits
+
 VARIABLE_PREFIX = "SELFIT_"
+DEFAULT_JSON_DEPTH = 32
 
 
 class StartupError(Exception):
@@ -46,6 +51,43 @@ class Settings(BaseSettings):
     """The largest upload, in bytes or with a unit such as 500MB."""
     max_json_size: ByteSize = ByteSize(128 * 2**20)
     """The largest JSON request, inline data included."""
+    max_json_depth: int = Field(default=DEFAULT_JSON_DEPTH, ge=8, le=200)
+    """The deepest nesting of JSON."""
+    max_decompressed_size: ByteSize = ByteSize(8 * 2**30)
+    """The largest file once decompressed, and the largest table at 8 bytes a cell."""
+    max_columns: int = Field(default=20_000, ge=1)
+    """The most columns in a table."""
+    # The lower bounds leave room for the fit that warms a worker up.
+    max_design_cells: int = Field(default=limits.CELLS.default, ge=10**6)
+    """The most rows times columns of a model's design, over all its equations."""
+    max_formula_length: int = Field(default=limits.LENGTH.default, ge=100)
+    """The most characters in a formula."""
+    max_formula_depth: int = Field(default=limits.NESTING.default, ge=10, le=100)
+    """The deepest nesting of a formula."""
+    max_levels: int = Field(default=limits.LEVELS.default, ge=10)
+    """The most levels of a factor."""
+    max_count: int = Field(default=limits.COUNT.default, ge=1_000)
+    """The largest outcome of a model for counts."""
+    url_public: bool = True
+    """Whether data may be fetched from public addresses."""
+    url_hosts: str = ""
+    """Hosts that data may be fetched from whatever their address, as host or host:port, separated by commas."""
+    url_folder: DirectoryPath | None = None
+    """A folder whose files may be read through file: URLs."""
+    url_time_limit: float = Field(default=300, gt=0, allow_inf_nan=False)
+    """The seconds that fetching one URL may take."""
+    url_max_redirects: int = Field(default=5, ge=0)
+    """The most redirects that a fetch follows."""
+    s3_bucket: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][\w.-]*$")
+    """A bucket whose objects may be read through s3: URLs."""
+    s3_region: str = Field(default="us-east-1", pattern=r"^[\w-]+$")
+    """The bucket's region."""
+    s3_endpoint: HttpUrl | None = None
+    """The address of the bucket's service, if it is not Amazon's."""
+    s3_access_key_id: str | None = None
+    """The key with which requests to the bucket are signed. Without one they are anonymous."""
+    s3_secret_access_key: SecretStr | None = Field(default=None, validate_default=True)
+    """That key's secret."""
     table_cache_size: ByteSize = ByteSize(2**30)
     """The memory in which each worker keeps tables between jobs."""
     max_study_rows: int = Field(default=10**10, ge=1)
@@ -62,3 +104,27 @@ class Settings(BaseSettings):
                 "could use it and read its results. Listen on 127.0.0.1, and reach it from elsewhere by an SSH tunnel"
             )
         return host
+
+    @field_validator("url_hosts")
+    @classmethod
+    def _hosts_are_bare(cls, hosts: str) -> str:
+        for entry in filter(None, map(str.strip, hosts.split(","))):
+            if (
+                not re.fullmatch(r"([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?", entry)
+                or urlsplit(f"//{entry}").port == 0
+            ):
+                raise ValueError("give each as host or host:port, with no scheme, path or wildcard")
+        return hosts
+
+    @field_validator("s3_secret_access_key")
+    @classmethod
+    def _key_is_whole(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if (secret is None) != (info.data.get("s3_access_key_id") is None):
+            raise ValueError("give both this and SELFIT_S3_ACCESS_KEY_ID, or neither")
+        return secret
+
+    def export_model_limits(self) -> None:
+        """The estimators read their limits from the environment, which workers inherit."""
+        for limit in vars(limits).values():
+            if isinstance(limit, limits.Limit) and limit.variable is not None:
+                os.environ[limit.variable] = str(getattr(self, limit.variable.removeprefix(VARIABLE_PREFIX).lower()))

@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from service.problems import ProblemError
+from service.readers.upload import read_file
+from service.schemas.data import ReadOptions
+from service.settings import Settings
 from tests.live_server import LiveServer
 
 
@@ -37,3 +41,27 @@ def start_server(tmp_path):
     yield start
     for live in started:
         live.stop()
+
+
+@pytest.fixture(scope="session")
+def read(tmp_path_factory):
+    """Reads a file as a worker would, in the test's own process."""
+    path, defaults = tmp_path_factory.mktemp("files") / "upload", Settings()
+
+    def read(content, settings=defaults, **options):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_file(path, ReadOptions(**options), settings)
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def refused(read):
+    """The code and the detail with which a file is refused."""
+
+    def refused(content, **options):
+        with pytest.raises(ProblemError) as refusal:
+            read(content, **options)
+        return f"{refusal.value.problem.code}: {refusal.value.problem.detail}"
+
+    return refused

@@ -20,6 +20,8 @@ from estimators.table import Table
 
 Evaluated = Numbers | Labels | Basis
 
+FUNCTION_NAMES = (*FUNCTIONS, *BASES, "offset")
+
 
 class Evaluator:
     """Computes variables on all rows. Constants that it was not given are learnt from `rows` and kept."""
@@ -72,9 +74,7 @@ class Evaluator:
             raise FitError("invalid_term", f"'{node.label}' must be added on its own, on the right of a formula.")
         function = FUNCTIONS.get(node.symbol)
         if function is None:
-            known = [*FUNCTIONS, *BASES, "offset"]
-            hint = suggestion(node.symbol.removeprefix("np."), known) or f" There are: {', '.join(sorted(known))}."
-            raise FitError("unknown_function", f"Formulas have no function '{node.symbol}'.{hint}")
+            raise unknown_function(node.symbol)
         bound = self._bind(node, function)
         return function(*bound.args, **bound.kwargs)
 
@@ -136,6 +136,11 @@ class Evaluator:
             return _signature(function).bind(*unnamed, **named)
         except TypeError as error:
             raise FitError("invalid_argument", f"In '{node.label}': {error}.") from None
+
+
+def unknown_function(name: str) -> FitError:
+    hint = suggestion(name.removeprefix("np."), FUNCTION_NAMES) or f" There are: {', '.join(sorted(FUNCTION_NAMES))}."
+    return FitError("unknown_function", f"Formulas have no function '{name}'.{hint}")
 
 
 @cache

@@ -45,6 +45,7 @@ _HINTS = {
     **dict.fromkeys("“”‘’", " Use straight quotes."),
     "−": " Use the plain minus sign, -.",
 }
+_REPLACEMENTS = {"=": "==", "and": "&", "or": "|", "−": "-", "“": '"', "”": '"', "‘": "'", "’": "'"}
 
 # Beyond ASCII, \w would leave out the combining marks that many scripts need.
 _LETTER = r"[A-Za-z_.]|[^\x00-\x7f\s“”‘’−]"
@@ -59,6 +60,18 @@ _TOKEN = re.compile(
 )
 _ESCAPE = re.compile(r"""\\([\\`"'])""")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class CorrectableError(FitError):
+    """The text is evidently meant to have `replacement` from `start` to `end`."""
+
+    start: int
+    end: int
+    replacement: str
+
+    def at(self, start: int, end: int, replacement: str) -> "CorrectableError":
+        self.start, self.end, self.replacement = start, end, replacement
+        return self
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,6 +121,14 @@ class _Token(NamedTuple):
     text: str
     start: int
     end: int
+
+
+def as_name(column: str) -> str:
+    """As a formula must spell it."""
+    token = _TOKEN.fullmatch(column)
+    if token is not None and token.lastgroup == "word" and column not in _WORDS:
+        return column
+    return "`" + column.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 
 def parse_expression(source: str) -> Node:
@@ -245,7 +266,7 @@ class _Parser:
         if not hint and token.kind in ("word", "number"):
             hint = " A name with spaces or signs in it, or a digit first, goes in `backticks`."
         nearby = self._source[max(token.start - 30, 0) : token.end + 10]
-        return FitError(
-            "formula_syntax",
-            f"Expected {wanted} but found {found} at character {token.start + 1}, near '{nearby}'.{hint}",
-        )
+        message = f"Expected {wanted} but found {found} at character {token.start + 1}, near '{nearby}'.{hint}"
+        if token.text in _REPLACEMENTS and self._source[token.end : token.end + 1] not in ("<", ">"):
+            return CorrectableError("formula_syntax", message).at(token.start, token.end, _REPLACEMENTS[token.text])
+        return FitError("formula_syntax", message)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from estimators.errors import FitError
 from estimators.formula import limits
 from estimators.formula.bases import BASES
-from estimators.formula.syntax import COMPARISONS, Node, parse_expression, parse_sides
+from estimators.formula.syntax import COMPARISONS, CorrectableError, Node, parse_expression, parse_sides
 
 Term = tuple[int, ...]
 """The places in `Formula.variables` of the variables that interact, as written."""
@@ -196,6 +196,7 @@ def _merged(terms: _Terms) -> _Terms:
 
 
 def _needs_identity(node: Node) -> FitError:
-    return FitError(
-        "invalid_term", f"'{node.label}' is not a term. Arithmetic and logic go inside I(), as in I(age^2) or I(a > b)."
-    )
+    message = f"'{node.label}' is not a term. Arithmetic and logic go inside I(), as in I(age^2) or I(a > b)."
+    if node.symbol == "^" and node.args[0].kind in ("name", "call"):
+        return CorrectableError("invalid_term", message).at(node.start, node.end, f"I({node.label})")
+    return FitError("invalid_term", message)

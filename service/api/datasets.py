@@ -1,35 +1,148 @@
-"""Storing a table, and reading its description."""
+"""Storing, listing, describing, downloading and deleting tables, and checking a fit against one."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
 
 from service.api.openapi import reference, takes
-from service.api.requests import backend_of, query_of, refuse_query, spooled_body
-from service.schemas.data import Data, Dataset, UploadQuery
+from service.api.requests import backend_of, body_of, query_of, refuse_query, spooled_body
+from service.schemas.checks import Check
+from service.schemas.data import (
+    Data,
+    Dataset,
+    DatasetPage,
+    DatasetSummary,
+    DownloadQuery,
+    ListQuery,
+    ReadOptions,
+    SummaryQuery,
+)
+from service.schemas.fits import FitRequest
+from service.validation import invalid_field, parse_json
+from service.workers.tasks import SMALL_JSON_SIZE
 from service.workers.tasks.intake import StoreUpload
 
 router = APIRouter(tags=["datasets"])
 
 _FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
 _BODIES = {
+    "application/octet-stream": _FILE,
     "text/csv": {"type": "string"},
     "application/json": reference(Data),
     "multipart/form-data": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]},
 }
+_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+_BLOCK_SIZE = 2**20
 
 
-@router.post("/v1/datasets", operation_id="create_dataset", status_code=201, openapi_extra=takes(UploadQuery, _BODIES))
+@router.post("/v1/datasets", operation_id="create_dataset", status_code=201, openapi_extra=takes(ReadOptions, _BODIES))
 async def create_dataset(request: Request, response: Response) -> Dataset:
-    """Stores a table, sent as the raw body under any content type, or as the multipart field `file`."""
-    query, backend = query_of(request, UploadQuery), backend_of(request)
+    """Stores a table: the raw body under any content type, the multipart field `file`, or the file at a `url`."""
+    options, backend = query_of(request, ReadOptions), backend_of(request)
     async with spooled_body(request, backend.settings.max_upload_size, "SELFIT_MAX_UPLOAD_SIZE") as body:
-        upload = StoreUpload(body, request.headers.get("content-type", ""), query.encoding)
-        dataset = await backend.datasets.store_upload(upload)
+        data = _reference_in(body, backend.settings.max_json_depth)
+        if data is None:
+            upload = StoreUpload(body, request.headers.get("content-type", ""), options)
+            dataset = await backend.datasets.store_upload(upload)
+    if data is not None:
+        if data.url is None:
+            raise invalid_field("", "A dataset sent as JSON needs `columns` or `records`, or a `url`.")
+        if data.options is not None and options.model_fields_set:
+            raise invalid_field("options", "Give the options here or in the query, not in both.")
+        dataset = await backend.datasets.store_url(data.url, data.options or options)
     response.headers["Location"] = f"/v1/datasets/{dataset.id}"
     return dataset
 
 
-@router.get("/v1/datasets/{id}", operation_id="get_dataset")
-async def get_dataset(request: Request, id: str) -> Dataset:
-    """Describes a stored table."""
+def _reference_in(body: Path, max_depth: int) -> Data | None:
+    """The body, if it only says where the rows are."""
+    if body.stat().st_size > SMALL_JSON_SIZE:
+        return None
+    try:
+        document = json.loads(content := body.read_bytes())
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(document, dict) or any(isinstance(value, list) for value in document.values()):
+        return None
+    is_reference = any(isinstance(document.get(key), str) for key in ("url", "dataset", "example"))
+    return parse_json(Data, content, max_depth) if is_reference else None
+
+
+@router.get("/v1/datasets", operation_id="list_datasets", openapi_extra=takes(ListQuery))
+async def list_datasets(request: Request) -> DatasetPage:
+    """Lists the datasets, newest first, a page at a time."""
+    query = query_of(request, ListQuery)
+    return backend_of(request).datasets.page(query.limit, query.after)
+
+
+@router.get("/v1/datasets/{id}", operation_id="get_dataset", response_model=Dataset)
+async def get_dataset(request: Request, id: str) -> Response:
+    """Returns a dataset's columns, and how its file was read."""
     refuse_query(request)
-    return backend_of(request).datasets.get(id)
+    return _json(backend_of(request).datasets.document(id))
+
+
+@router.delete("/v1/datasets/{id}", operation_id="delete_dataset", status_code=204, response_class=Response)
+async def delete_dataset(request: Request, id: str) -> None:
+    """Deletes a dataset, and its rows unless another dataset has the same ones. Its fits keep their results."""
+    refuse_query(request)
+    backend_of(request).datasets.delete(id)
+
+
+@router.get(
+    "/v1/datasets/{id}/summary",
+    operation_id="summarise_dataset",
+    response_model=DatasetSummary,
+    openapi_extra=takes(SummaryQuery),
+)
+async def summarise_dataset(request: Request, id: str) -> Response:
+    """Describes each column by its type, label, missing values, range and levels, and shows the first rows."""
+    return _json(await backend_of(request).datasets.summarise(id, query_of(request, SummaryQuery).rows))
+
+
+@router.get(
+    "/v1/datasets/{id}/download",
+    operation_id="download_dataset",
+    response_class=Response,
+    responses={200: {"content": {media_type: {"schema": _FILE} for media_type in _MEDIA_TYPES.values()}}},
+    openapi_extra=takes(DownloadQuery),
+)
+async def download_dataset(request: Request, id: str) -> Response:
+    """Returns the rows as they are stored. In CSV, text that a spreadsheet would run is led by an apostrophe."""
+    kind, datasets = query_of(request, DownloadQuery).format, backend_of(request).datasets
+    file = await datasets.open_csv(id) if kind == "csv" else datasets.open_parquet(id)
+    headers = {
+        # The id is now known to be one that the service made.
+        "Content-Disposition": f'attachment; filename="{id}.{kind}"',
+        "Content-Length": str(os.fstat(file.fileno()).st_size),
+        "X-Content-Type-Options": "nosniff",
+    }
+    return StreamingResponse(_blocks(file), headers=headers, media_type=_MEDIA_TYPES[kind])
+
+
+def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while block := file.read(_BLOCK_SIZE):
+            yield block
+
+
+@router.post(
+    "/v1/checks",
+    operation_id="check_fit",
+    response_model=Check,
+    openapi_extra=takes(body={"application/json": reference(FitRequest)}),
+)
+async def check_fit(request: Request) -> Response:
+    """Takes a fit's request and, without fitting, returns the rows and terms that it would use and its problems."""
+    refuse_query(request)
+    fit, datasets = await body_of(request, FitRequest), backend_of(request).datasets
+    return _json(await datasets.check_fit(fit.model_dump_json(), datasets.table_of(fit.data)))
+
+
+def _json(document: str | bytes) -> Response:
+    return Response(document, media_type="application/json")

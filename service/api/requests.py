@@ -1,8 +1,5 @@
 """Reads a request's query and body. FastAPI's own reading would parse a body of any size on the event loop."""
 
-import asyncio
-import shutil
-import tempfile
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -13,13 +10,12 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 
 from service.backend import Backend
-from service.problems import too_large
+from service.datasets import with_dataset
 from service.schemas.common import NoQuery
 from service.schemas.data import data_of
+from service.storage.spool import spool
 from service.validation import SchemaT, parse_json, parse_query
 from service.workers.tasks import SMALL_JSON_SIZE
-
-_WRITE_SIZE = 2**20
 
 
 class DirectRoute(APIRoute):
@@ -43,11 +39,19 @@ def refuse_query(request: Request) -> None:
 
 
 async def body_of(request: Request, schema: type[SchemaT]) -> SchemaT:
-    """The JSON body, with no inline rows left in it. A worker reads one that is large or has such rows."""
+    """The JSON body, in which any inline rows or URL have become a dataset."""
+    document = await _document(request, schema)
+    if (data := data_of(document)) is None or data.url is None:
+        return document
+    return with_dataset(document, await backend_of(request).datasets.store_url(data.url, data.options))
+
+
+async def _document(request: Request, schema: type[SchemaT]) -> SchemaT:
+    """A worker reads a body that is large or has rows in it."""
     backend = backend_of(request)
     limit = backend.settings.max_json_size
     if (body := await _small_body(request, limit)) is not None:
-        document = parse_json(schema, body)
+        document = parse_json(schema, body, backend.settings.max_json_depth)
         if (data := data_of(document)) is None or not data.is_inline:
             return document
     async with spooled_body(request, limit, "SELFIT_MAX_JSON_SIZE") as path:
@@ -63,23 +67,9 @@ async def _small_body(request: Request, limit: int) -> bytes | None:
 @asynccontextmanager
 async def spooled_body(request: Request, limit: int, setting: str) -> AsyncIterator[Path]:
     """The body as a file, in a folder that is removed afterwards."""
-    if (_declared_length(request) or 0) > limit:
-        raise too_large("The body", limit, setting)
-    folder = Path(tempfile.mkdtemp(prefix="selfit-", dir=backend_of(request).directory.incoming))
-    try:
-        with (folder / "body").open("wb") as file:
-            pending = bytearray()
-            async for chunk in request.stream():
-                pending += chunk
-                if file.tell() + len(pending) > limit:
-                    raise too_large("The body", limit, setting)
-                if len(pending) >= _WRITE_SIZE:
-                    await asyncio.to_thread(file.write, pending)
-                    pending.clear()
-            file.write(pending)
+    async with backend_of(request).directory.scratch() as folder:
+        await spool(request.stream(), folder / "body", _declared_length(request), limit, setting, "The body")
         yield folder / "body"
-    finally:
-        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
 
 def _declared_length(request: Request) -> int | None:

@@ -1,9 +1,11 @@
 """The layout of the data directory, and one server's claim on it."""
 
+import asyncio
 import fcntl
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -36,5 +38,17 @@ class DataDirectory:
             except OSError as error:
                 raise StartupError(f"cannot use {self.root} as the data directory: {error.strerror}.") from None
             for abandoned in self.incoming.glob("selfit-*"):
-                shutil.rmtree(abandoned, ignore_errors=True)
+                if abandoned.is_dir():
+                    shutil.rmtree(abandoned, ignore_errors=True)
+                else:
+                    abandoned.unlink()
             yield self
+
+    @asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Path]:
+        """A folder that is removed afterwards, or after a crash at the next start."""
+        folder = Path(tempfile.mkdtemp(prefix="selfit-", dir=self.incoming))
+        try:
+            yield folder
+        finally:
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)

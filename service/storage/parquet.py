@@ -1,7 +1,8 @@
-"""Tables on disk: Parquet files named by their content. Only workers import this."""
+"""Tables as Parquet files. Only workers import this."""
 
 import hashlib
-import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -11,64 +12,79 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from estimators.table import Table
+from service.problems import data_deleted
+from service.storage.labels import ColumnLabels
+from service.storage.table_files import sync
 
 _ROWS_PER_GROUP = 2**18
 _NULLABLE_TYPES = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 
-def write_table(table: pa.Table, folder: Path, scratch: Path) -> str:
-    """Store a table durably and return its reference. `scratch` is on the same disk as `folder`."""
-    draft = scratch / "table.parquet"
+def write_table(table: pa.Table, path: Path) -> str:
+    """Write a table durably and return its reference, which is the hash of the file."""
     pq.write_table(
         table,
-        draft,
+        path,
         row_group_size=_ROWS_PER_GROUP,
         # Measurements barely compress, and reading them plain is several times faster.
         compression="none",
-        use_dictionary=[column.name for column in table.schema if column.type != pa.float64()],
+        use_dictionary=[column.name for column in table.schema if column.type == pa.string()],
         write_statistics=False,
     )
-    with draft.open("rb") as file:
+    with ThreadPoolExecutor(1) as disk, path.open("rb") as file:
+        synced = disk.submit(sync, path)
         reference = hashlib.file_digest(file, "sha256").hexdigest()
-    _sync(draft)
-    draft.replace(_path(folder, reference))
-    _sync(folder)
+        synced.result()
     return reference
 
 
-def open_table(folder: Path, reference: str) -> Table:
-    path = _path(folder, reference)
-    with pq.ParquetFile(path) as file:
-        return Table(file.schema_arrow.names, file.metadata.num_rows, partial(_read_column, path))
+def open_file(path: Path) -> pq.ParquetFile:
+    try:
+        return pq.ParquetFile(path)
+    except FileNotFoundError:
+        raise data_deleted() from None
+
+
+def open_table(path: Path) -> Table:
+    """The table holds its file open, so that a job under way outlasts the file's deletion."""
+    file = open_file(path)
+    schema = file.schema_arrow
+    return _table(schema, file.metadata.num_rows, partial(_read_column, file, schema))
+
+
+def loaded_table(arrow: pa.Table) -> Table:
+    """As `open_table` would give it once every column had been used."""
+    waiting = dict(zip(arrow.column_names, arrow.columns, strict=True))
+    table = _table(arrow.schema, arrow.num_rows, lambda name: _as_series(waiting.pop(name)))
+    for name in table.names:
+        table.column(name)
+    return table
+
+
+def _table(schema: pa.Schema, n_rows: int, load: Callable[[str], pd.Series]) -> Table:
+    labels = {field.name: ColumnLabels.of(field) for field in schema if field.metadata}
+    variables = {name: column.label for name, column in labels.items() if column.label}
+    values = {name: column.values for name, column in labels.items() if column.values}
+    return Table(schema.names, n_rows, load, variables, values)
+
+
+def _as_series(column: pa.ChunkedArray) -> pd.Series:
+    series: pd.Series = column.to_pandas(types_mapper=_NULLABLE_TYPES.get if column.null_count else None)
+    return series
 
 
 def release_arrow_memory() -> None:
     pa.default_memory_pool().release_unused()
 
 
-def _read_column(path: Path, name: str) -> pd.Series:
-    with pq.ParquetFile(path) as file:
-        if file.schema_arrow.field(name).type != pa.float64():
-            column = file.read([name], use_threads=False).column(name)
-            series: pd.Series = column.to_pandas(types_mapper=_NULLABLE_TYPES.get)
-            return series
-        # Filled a group at a time, so that Arrow never holds a second copy of the column.
-        values = np.empty(file.metadata.num_rows)
-        start = 0
-        for group in range(file.num_row_groups):
-            part = file.read_row_group(group, [name], use_threads=False).column(name).to_numpy()
-            values[start : start + len(part)] = part
-            start += len(part)
-        return pd.Series(values, copy=False)
-
-
-def _path(folder: Path, reference: str) -> Path:
-    return folder / f"{reference}.parquet"
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _read_column(file: pq.ParquetFile, schema: pa.Schema, name: str) -> pd.Series:
+    if schema.field(name).type != pa.float64():
+        return _as_series(file.read([name], use_threads=False).column(name))
+    # Filled a group at a time, so that Arrow never holds a second copy of the column.
+    values = np.empty(file.metadata.num_rows)
+    start = 0
+    for group in range(file.num_row_groups):
+        part = file.read_row_group(group, [name], use_threads=False).column(name).to_numpy()
+        values[start : start + len(part)] = part
+        start += len(part)
+    return pd.Series(values, copy=False)

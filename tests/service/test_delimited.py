@@ -5,27 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.problems import ProblemError
-from service.readers import delimited
+from service.readers import text
 
 CLEAN = "x,café,n\n1.5,Zoë,1\n-2,José,\n"
 CLEAN_COLUMNS = {"x": [1.5, -2], "café": ["Zoë", "José"], "n": [1, None]}
 
 
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("files") / "upload"
-
-    def read(content):
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return delimited.read_delimited(path, None)
-
-    return read
-
-
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_SIZE", 256)
+    monkeypatch.setattr(text, "BLOCK_SIZE", 256)
 
 
 def one_column(cells):
@@ -39,6 +27,13 @@ def one_column(cells):
         *(CLEAN.replace(",", delimiter) for delimiter in (";", "\t", "|", " , ")),
         *(CLEAN.replace("\n", ending) for ending in ("\r\n", "\r", ",\n", "\n\n", "\n  \n")),
         *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        *(top + CLEAN for top in ("Wages\n", "Wages, 2020\n\n", "Wages,,\nYear:,2020,\n,,\n", "sep=,\n", ",Who,\n")),
+        *(CLEAN + end for end in (",,\n , ,\n", "Total,,1\n", "\nSource: a survey\n", "(2 rows)\n")),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("n\n", "n,\n"),
+        CLEAN.replace("1\n", "1,,\n"),
+        CLEAN.replace("é", "e\u0301"),
+        'x, "café", n\n1.5, "Zoë", 1\n-2, "José", \n',
         "\n\n" + CLEAN.rstrip("\n"),
         '\ufeff"x","café","n"\n"1.5","Zoë","1"\n"-2","José",""\n',
     ],
@@ -89,22 +84,36 @@ def test_floats_come_back_exactly(read, values):
     assert [value.hex() for value in column.to_pylist()] == [value.hex() for value in values]
 
 
-@settings(derandomize=True, deadline=None, max_examples=500)
-@given(st.binary(max_size=60) | st.text('ab01.,;"\n\r é-', max_size=40))
-def test_any_file_is_read_or_refused_with_a_reason(read, content):
-    try:
-        assert read(content).describe().n_rows > 0
-    except ProblemError as error:
-        assert error.problem.status == 422
+@pytest.mark.parametrize(
+    ("content", "options", "values", "decimal"),
+    [
+        ("x;y\n1,5;1\n-2,25;1\n", {}, [1.5, -2.25], "comma"),
+        ("x;y\n1.234,5;1\n1\xa0000;1\nNA;1\n", {}, [1234.5, 1000, None], "comma"),
+        ('x,y\n"1,234,567.5",1\n−2,1\n', {}, [1234567.5, -2], "point"),
+        ('x,y\n"1,234",0.5\n12,1\n', {}, [1234, 12], "point"),
+        ('x,y\n"1,234","0,5"\n12,1\n', {}, [1.234, 12], "comma"),
+        ("x;y\n1.234;0,5\n12;1\n", {}, [1234, 12], "comma"),
+        ("x;y\n1.234;0.5\n12;1\n", {}, [1.234, 12], "point"),
+        ("x,y\n1.234,1\n12,1\n", {}, [1.234, 12], "point"),
+        ('x,y\n"1,234",1\n', {"decimal": "comma"}, [1.234], "comma"),
+        ('x,y\n"1,234",1\n', {"decimal": "."}, [1234], "point"),
+        ("x,y\n1.234,1\n", {"decimal": "comma"}, [1234], "comma"),
+        ('x,y\n"1,2",0.5\n3,1\n', {}, ["1,2", "3"], "point"),
+    ],
+)
+def test_the_file_or_an_option_settles_the_decimal_mark(read, content, options, values, decimal):
+    table = read(content, **options)
+    assert (table.arrow["x"].to_pylist(), table.reading.decimal) == (values, decimal)
 
 
 @pytest.mark.parametrize(
     ("content", "words"),
     [
         ("x,y\n1,1\n2,1\nten,1\n", "row 3 holds 'ten'"),
-        ('x,y\n12,1\n"1,234",1\n', "row 2 holds '1,234'"),
-        ("x;y\n1,5;1\n2,25;1\n", "row 1 holds '1,5'"),
+        ("x;y\n1,5;1\n2,5;1\nzehn;1\n", "row 3 holds 'zehn'"),
+        ("x,y\n12,1\n$14,1\n", "row 2 holds '$14'"),
         ("x,y\n7,1\n007,1\n", "row 2 holds '007'"),
+        (one_column([*range(30), *["refused"] * 60]), "row 31 holds 'refused'"),
     ],
 )
 def test_numbers_never_become_text_silently(read, content, words):
@@ -113,35 +122,82 @@ def test_numbers_never_become_text_silently(read, content, words):
     assert words in warning.message
 
 
-def test_rows_of_empty_cells_are_kept_and_pointed_out(read):
-    description = read("a,b\n1,2\n,\nNA,NA\n").describe()
-    (warning,) = description.warnings
-    assert (description.n_rows, warning.code) == (3, "empty_rows")
-    assert "2, the first being row 2" in warning.message
-
-
-def test_row_names_get_a_name(read):
-    assert read('"","x"\n"a",1\n').arrow.to_pydict() == {"row_name": ["a"], "x": [1]}
-
-
 @pytest.mark.parametrize(
     ("content", "code", "words"),
     [
-        (" \n\n", "empty_data", "empty"),
-        ("a,b\n", "empty_data", "no rows"),
-        ("a,b", "empty_data", "no rows"),
-        ("a,b, a\n1,2,3\n", "invalid_header", "2 columns 'a'"),
-        ("a,,c\n1,2,3\n", "invalid_header", "Column 2"),
-        ("1,2.5\n3,4\n", "invalid_header", "only numbers"),
-        ("a,b\n1,2\n\n3,4,5\n", "ragged_rows", "Line 4 has 3 cells"),
-        ("Wages\na;b\n1;2\n3;4\n", "ragged_rows", "header on line 1 has 1"),
-        ('a,b\n1,"open\n2,x\n3,y\n', "malformed_csv", "line 2"),
-        (bytes(range(256)), "unreadable_text", "binary"),
-        (b"a,b\n\0\0,1\n", "unreadable_text", "binary"),
+        ("a,b\n1,2\n,\nNA,NA\n", "empty_rows", "1, the first being row 2"),
+        ("a,b\n1,2\n2,2\n3,2\n4,2\n10,8\n", "total_row", "footer_rows=1"),
+        ("a,b\n1,Oslo\n2,oslo\n", "similar_levels", "'Oslo' and 'oslo'"),
+        ("a,b\n1,31.01.2020\n2,01.02.2020\n", "dates_read_as_text", "'31.01.2020'"),
+        ("a,b\nkg,m\n1,2\n3,4\n", "rows_skipped", "Row 2 holds 'kg'"),
+        ("a,b\n1,2\nTotal,2\n", "rows_skipped", "'Total'"),
     ],
 )
-def test_a_bad_file_is_refused_with_its_cause(read, content, code, words):
-    with pytest.raises(ProblemError) as refusal:
-        read(content)
-    assert refusal.value.problem.code == code
-    assert words in refusal.value.problem.detail
+def test_what_may_be_a_mistake_is_pointed_out(read, content, code, words):
+    (warning,) = read(content).describe().warnings
+    assert warning.code == code
+    assert words in warning.message
+
+
+def test_the_reading_says_what_was_done(read):
+    content = "Löhne\r\n\r\na;b\r\nkg;m\r\n1,5;NA\r\n;\r\n2;.a\r\n3;4\r\n5;6\r\nQuelle: Amt\r\n".encode("cp1252")
+    assert read(content).reading.model_dump(exclude_none=True) == {
+        **{"format": "csv", "encoding": "cp1252", "delimiter": ";", "decimal": "comma", "missing": (".a", "NA")},
+        **{"header_row": 3, "skip_rows": 1, "blank_rows": 1, "footer_rows": 1},
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "columns"),
+    [
+        ("1,2\n3,4\n", {"header_row": 0}, {"column_1": [1, 3], "column_2": [2, 4]}),
+        ("p,q\n1,2\n3,4\n", {"header_row": 2}, {"1": [3], "2": [4]}),
+        ("a,b\n9,9\n1,2\n8,8\nend\n", {"skip_rows": 1, "footer_rows": 2}, {"a": [1], "b": [2]}),
+        ("a,b\nx,1\nTotal,1\n", {"footer_rows": 0}, {"a": ["x", "Total"], "b": [1, 1]}),
+        ("a:b\n1:2\n", {"delimiter": ":"}, {"a": [1], "b": [2]}),
+        ("a,b\n-99.0,?\n1,x\n-,y\n", {"missing": "-99,?,-"}, {"a": [None, 1, None], "b": [None, "x", "y"]}),
+        ("a,b\nNA,1.0\nZA,1\n", {"text": "a,b"}, {"a": ["NA", "ZA"], "b": ["1.0", "1"]}),
+        ("a\nЖук\n".encode("cp1251"), {"encoding": "cp1251"}, {"a": ["Жук"]}),
+        ('"","x"\n"a",1\n', {}, {"row_name": ["a"], "x": [1]}),
+        ('"x" "y"\n"a" 1 2\n"b" 3 4\n', {}, {"row_name": ["a", "b"], "x": [1, 3], "y": [2, 4]}),
+        ("land,2019,2020\nPeru,1,2\n", {}, {"land": ["Peru"], "2019": [1], "2020": [2]}),
+        ("a,b\nTotal,1\nx,2\nTotal,3\n", {}, {"a": ["Total", "x", "Total"], "b": [1, 2, 3]}),
+        ("full name\nAnn Lee\n", {}, {"full name": ["Ann Lee"]}),
+    ],
+)
+def test_options_and_unusual_layouts(read, content, options, columns):
+    assert read(content, **options).arrow.to_pydict() == columns
+
+
+def test_line_breaks_in_values_survive_the_ends_of_blocks(read, small_blocks):
+    values = [f"{row},1\n2,{row}" for row in range(300)]
+    assert read(one_column(f'"{value}"' for value in values)).arrow["x"].to_pylist() == values
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "words"),
+    [
+        (" \n\n", {}, "empty_data: The file is empty"),
+        ("a,b\n", {}, "empty_data: The file has a header but no rows"),
+        ("a,b", {}, "empty_data: The file has a header but no rows"),
+        ("a,b, a\n1,2,3\n", {}, "invalid_header: There are 2 columns 'a'"),
+        ("a,,c\n1,2,3\n", {}, "invalid_header: Column 2"),
+        ("1,2.5\n3,4\n", {}, "header_row=0"),
+        ("1,Oslo,2.5\n3,Lima,4\n", {}, "header_row=0"),
+        ("a,b\n1,2\n\n3,4,5\n", {}, "ragged_rows: Line 4 has 3 cells"),
+        ("a,b\n1,2\nx,y,z\n3,4\n", {}, "ragged_rows: Line 3 has 3 cells"),
+        ("a,b\n1,2,5\n3,4,5\n", {}, "ragged_rows: Line 2 has 3 cells"),
+        ("a,b\n1,2\nNote: two more\n3,4\n", {}, "ragged_rows: Line 3"),
+        ("a,b,c\n1,2,3\n4,5", {}, "ragged_rows: Line 3 has 2 cells"),
+        ('a,b\n1,"open\n2,x\n3,y\n', {}, "malformed_csv: A quote on line 2"),
+        ('a,b\n12,1\n"1,234",1\n', {}, "ambiguous_number: Column 'a' holds '1,234'"),
+        ("a;b\n1.234;1\n", {}, "Set the option decimal=point or decimal=comma"),
+        (bytes(range(256)), {}, "unreadable_text: The file is binary"),
+        (b"a,b\n\0\0,1\n", {}, "unreadable_text: The file is binary"),
+        ("a,b\n1,2\n", {"header_row": 7}, "Row 7 is empty"),
+        ("wage,b\n1,2\n", {"text": "wag"}, "Did you mean 'wage'?"),
+        ("a,b\n1,2\n", {"sheet": "1"}, "sheet: This option does not apply"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(refused, content, options, words):
+    assert words in refused(content, **options)

@@ -74,9 +74,8 @@ def test_an_invalid_request_names_its_field(server, change, field, words, paddin
         (b'{"data": {"columns": {"x": [1], "x": [2]}}}', "'x' twice"),
         (b'{"\\ud800": 1}', "line 1 column"),
         (b'{"a": "\xff"}', "utf-8"),
-        (b"[" * 30_000, "not valid JSON"),
     ],
-    ids=["empty", "trailing comma", "NaN", "infinity", "repeated key", "lone surrogate", "not UTF-8", "deep"],
+    ids=["empty", "trailing comma", "NaN", "infinity", "repeated key", "lone surrogate", "not UTF-8"],
 )
 def test_malformed_json(server, body, words):
     assert words in problem(server.http.post("/v1/fits", content=body), 400, "malformed_json").detail
@@ -86,7 +85,7 @@ def test_malformed_json(server, body, words):
     ("change", "status", "code"),
     [
         ({"data": {"dataset": "nothing"}}, 404, "dataset_not_found"),
-        ({"data": {"url": "https://example.invalid/data.csv"}}, 422, "url_not_supported"),
+        ({"data": {"url": "gopher:data.csv"}}, 422, "invalid_url"),
         ({"data": {"records": []}}, 422, "empty_data"),
         ({"model": MODEL | {"subset": "x" * 100_000}}, 413, "too_large"),
     ],
@@ -121,6 +120,19 @@ def test_size_limits_name_their_setting(start_server):
         assert "2,000 bytes, which SELFIT_MAX_UPLOAD_SIZE" in refusal.detail
     assert "SELFIT_MAX_JSON_SIZE" in problem(server.http.post("/v1/fits", json=EXAMPLE_FIT), 413, "too_large").detail
     assert not list((server.data_dir / "incoming").iterdir())
+
+
+@pytest.mark.parametrize("path", ["/v1/fits", "/v1/datasets"])
+@pytest.mark.parametrize("body", [b"[" * 30_000, b"[" * 300_000, b'{"a":' * 33 + b"1" + b"}" * 33], ids=len)
+def test_deep_json_names_its_setting(server, path, body):
+    assert (
+        "32 levels, which SELFIT_MAX_JSON_DEPTH"
+        in problem(server.http.post(path, content=body), 413, "too_large").detail
+    )
+
+
+def test_brackets_in_json_strings_are_not_nesting(server):
+    assert server.upload(json.dumps([{"a": '\\"' + "[" * 99 + "\\"}] * 40))["n_rows"] == 40
 
 
 def test_a_job_that_cannot_be_recorded_is_not_acknowledged(start_server):

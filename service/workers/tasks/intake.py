@@ -1,17 +1,20 @@
-"""Taking data in."""
+"""Taking data in, and looking at them."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from service.schemas.data import TableDescription
+from service.schemas.data import ReadOptions, TableDescription
 from service.validation import SchemaT
 from service.workers.tasks import Task
 
 
 @dataclass(frozen=True)
 class StoredTable:
+    """A table on disk, which `Datasets.record` moves to its place."""
+
     reference: str
     description: TableDescription
+    draft: Path
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class StoreUpload(Task[StoredTable]):
 
     body: Path
     content_type: str
-    encoding: str | None
+    options: ReadOptions
 
 
 @dataclass(frozen=True)
@@ -30,3 +33,25 @@ class ReadRequest(Task[tuple[SchemaT, StoredTable | None]]):
     schema: type[SchemaT]
     body: Path
     """As for an upload."""
+
+
+@dataclass(frozen=True)
+class Summarise(Task[bytes]):
+    """Answered with a `DatasetSummary` as JSON."""
+
+    table: str
+    n_first_rows: int
+
+
+@dataclass(frozen=True)
+class WriteCsv(Task[None]):
+    table: str
+    target: Path
+
+
+@dataclass(frozen=True)
+class CheckFit(Task[bytes]):
+    """Answered with a `Check` as JSON."""
+
+    request: str
+    table: str

@@ -1,0 +1,94 @@
+"""Reads Parquet and Arrow files, and brings any Arrow column to one of the stored types."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from service.readers.cells import clean_text
+from service.readers.columns import TypedTable, assemble, check_names, clean_name
+from service.readers.context import Context, quoted, unreadable
+from service.storage.labels import ColumnLabels
+
+_ERRORS = (pa.ArrowException, OSError, ValueError)
+
+
+def read_parquet(path: Path, context: Context) -> TypedTable:
+    try:
+        metadata = pq.read_metadata(path)
+        context.check_shape(metadata.num_rows, metadata.num_columns)
+        context.check_size(sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups)))
+        # Repeated text stays as codes until its full size is known.
+        flat = [field.name for field in metadata.schema.to_arrow_schema() if not pa.types.is_nested(field.type)]
+        with pq.ParquetFile(path, read_dictionary=flat) as file:
+            table = file.read(use_threads=False)
+        return _from_batches(table.schema, table.to_batches(), context)
+    except _ERRORS as error:
+        raise unreadable("Parquet", error) from None
+
+
+def read_arrow(path: Path, context: Context) -> TypedTable:
+    try:
+        with pa.OSFile(str(path)) as source:
+            is_stream = source.read_at(6, 0) != b"ARROW1"
+            source.seek(0)
+            reader = pa.ipc.open_stream(source) if is_stream else pa.ipc.open_file(source)
+            batches = reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
+            return _from_batches(reader.schema, batches, context)
+    except _ERRORS as error:
+        raise unreadable("Arrow", error) from None
+
+
+def _from_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], context: Context) -> TypedTable:
+    check_names(list(map(clean_name, schema.names)), context)
+    table = pa.Table.from_batches(_within_limits(batches, context), schema)
+    names, columns, labels = [], [], {}
+    for field, column in zip(schema, table.columns, strict=True):
+        name = clean_name(field.name)
+        try:
+            columns.append(in_stored_type(column))
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            message = f"Column {quoted(name)} was left out: its type, {field.type}, is neither numbers nor text."
+            context.warn("column_skipped", message, name)
+        else:
+            names.append(name)
+            labels[name] = ColumnLabels.of(field)
+    return assemble(names, columns, context, labels)
+
+
+def _within_limits(batches: Iterable[pa.RecordBatch], context: Context) -> Iterator[pa.RecordBatch]:
+    n_rows = size = 0
+    for batch in batches:
+        batch.validate(full=True)  # Arrow's functions trust the offsets that they are given.
+        n_rows += len(batch)
+        context.check_shape(n_rows, batch.num_columns)
+        size += sum(map(_decoded_size, batch.columns))
+        context.check_size(size)
+        yield batch
+
+
+def _decoded_size(cells: pa.Array) -> int:
+    if pa.types.is_dictionary(cells.type) and cells.type.value_type in (pa.string(), pa.large_string(), pa.binary()):
+        return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices), min_count=0).as_py())
+    return int(cells.nbytes)
+
+
+def in_stored_type(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    kind = column.type
+    if pa.types.is_boolean(kind):
+        return column
+    if pa.types.is_integer(kind) or pa.types.is_null(kind) or (pa.types.is_decimal(kind) and kind.scale == 0):
+        try:
+            return column.cast(pa.int64())
+        except pa.ArrowInvalid:
+            return column.cast(pa.string())  # Integers this long are identifiers, which a float would merge.
+    if pa.types.is_decimal(kind):
+        return column.cast(pa.string()).cast(pa.float64())  # By way of text, 0.1 becomes the float nearest to it.
+    if pa.types.is_floating(kind):
+        numbers = column.cast(pa.float64())
+        return pc.if_else(pc.is_nan(numbers), None, numbers)
+    return clean_text(column.cast(pa.string()))

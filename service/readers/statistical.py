@@ -1,0 +1,77 @@
+"""Reads Stata, SPSS and SAS files, with their variable and value labels."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyreadstat
+
+from estimators.columns import number_label
+from service.readers.archives import sas_catalogue_of
+from service.readers.columnar import in_stored_type
+from service.readers.columns import TypedTable, assemble, check_names, clean_name
+from service.readers.context import Context, unreadable
+from service.readers.text import not_text
+from service.storage.labels import ColumnLabels
+from service.validation import invalid_field
+
+_PROGRAMS = {"dta": "Stata", "sav": "SPSS", "por": "SPSS", "sas7bdat": "SAS", "xport": "SAS"}
+_CELLS_AT_ONCE = 2**24  # Each is a Python object at first.
+
+
+def read_statistical(kind: str, path: Path, context: Context) -> TypedTable:
+    """`kind` is pyreadstat's name for the format."""
+    # Dates stay the numbers that these programs compute with, so that a year or a quarter can be a term.
+    read = partial(getattr(pyreadstat, f"read_{kind}"), path, output_format="dict", disable_datetime_conversion=True)
+    if context.options.encoding is not None:
+        if kind == "por":
+            raise invalid_field("encoding", "An SPSS portable file takes no encoding.")
+        read = partial(read, encoding=context.options.encoding)
+    # The format has no count of its rows, and pyreadstat stops without a word wherever the file does.
+    if kind == "xport" and path.stat().st_size % 80:
+        raise unreadable("a SAS file", "it does not end with a whole record of 80 bytes")
+    try:
+        about = read(metadataonly=True)[1]
+        if not about.column_names or None in about.column_names:
+            raise unreadable(f"a {_PROGRAMS[kind]} file", "it names no variables")
+        if kind == "sas7bdat" and (catalogue := sas_catalogue_of(path)).exists():
+            formats = pyreadstat.read_sas7bcat(catalogue, encoding=context.options.encoding)[1].value_labels
+            about.variable_value_labels = {name: formats.get(key, {}) for name, key in about.variable_to_label.items()}
+        names = list(map(clean_name, about.column_names))
+        check_names(names, context)
+        context.check_shape(max(about.number_rows or 0, 0), len(names))
+        table = pa.concat_tables(_parts(read, len(names), context), promote_options="permissive")
+    except (UnicodeError, pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        if isinstance(error, UnicodeError) or "encoding" in str(error):
+            raise not_text(f"a {_PROGRAMS[kind]} file whose text is not in the encoding that it declares") from None
+        raise unreadable(f"a {_PROGRAMS[kind]} file", error) from None
+    context.found["encoding"] = context.options.encoding or about.file_encoding
+    columns = list(map(in_stored_type, table.columns))
+    labels = {
+        name: _labels(about, original, column.type == pa.string())
+        for name, original, column in zip(names, about.column_names, columns, strict=True)
+    }
+    return assemble(names, columns, context, labels)
+
+
+def _parts(read: partial[Any], n_columns: int, context: Context) -> Iterator[pa.Table]:
+    step, n_rows = _CELLS_AT_ONCE // n_columns + 1, 0
+    while True:
+        part = pa.table(read(row_offset=n_rows, row_limit=step)[0])
+        n_rows += len(part)
+        context.check_shape(n_rows, n_columns)
+        yield part
+        if len(part) < step:
+            return
+
+
+def _labels(about: Any, name: str, is_text: bool) -> ColumnLabels:
+    # Among numbers, a code that is a letter is one of the missing values .a to .z.
+    values = {
+        code.strip() if isinstance(code, str) else number_label(code): clean_name(label)
+        for code, label in about.variable_value_labels.get(name, {}).items()
+        if isinstance(code, str) == is_text and label.strip()
+    }
+    return ColumnLabels(label=clean_name(about.column_names_to_labels.get(name) or "") or None, values=values)

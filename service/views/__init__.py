@@ -1,0 +1,1 @@
+"""A stored table, shown to its owner. Only workers import these."""

@@ -1,0 +1,179 @@
+import bz2
+import datetime
+import decimal
+import gzip
+import json
+import lzma
+import struct
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyreadstat
+import pytest
+
+from estimators import mroz
+from service.readers import statistical
+from service.settings import Settings
+from service.storage.labels import ColumnLabels
+from tests.files import WRITERS, far_corner, workbook, written, zipped
+from tests.live_server import EXAMPLE_LOG_LIKELIHOOD, MODEL
+
+COLUMNS = {"wage": [1.234, None, -0.5], "kids": [0, 2, 1], "city": ["Zoë", "007", None]}
+ROWS = [["a", "b"], [1, 2.5], [3, 4]]
+CSV = b"a,b\n1,2.5\n3,4\n"
+
+
+def parquet(**columns):
+    return written(lambda path: pq.write_table(pa.table(columns), path))
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_every_format_gives_the_same_values(read, form):
+    table = read(WRITERS[form](pd.DataFrame(COLUMNS)))
+    assert (table.arrow.to_pydict(), table.reading.format) == (COLUMNS, form.split()[0])
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_every_format_gives_the_same_fit_under_curls_content_type(server, form):
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    dataset = server.http.post("/v1/datasets", content=WRITERS[form](mroz()), headers=headers).json()
+    assert (dataset["n_rows"], dataset["warnings"]) == (753, [])
+    result = server.fit({"data": {"dataset": dataset["id"]}, "model": MODEL})["result"]
+    assert result["diagnostics"]["log_likelihood"] == pytest.approx(EXAMPLE_LOG_LIKELIHOOD, abs=1e-5)
+
+
+@pytest.mark.parametrize("form", [form for form in WRITERS if form.split()[0] != "csv" or "zip" in form])
+def test_a_file_that_is_cut_short_is_refused(refused, form):
+    content = WRITERS[form](mroz())
+    assert refused(content[: len(content) * 2 // 3 + 1]).startswith(("unreadable_file", "malformed_json"))
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (bz2.compress(CSV), {}),
+        (lzma.compress(CSV), {}),
+        (gzip.compress(zipped(data=workbook(Data=ROWS))), {}),
+        (zipped(**{"a.csv": "x\n1\n", "b.csv": CSV}), {"member": "b.csv"}),
+        (workbook(Notes=[["From the survey"], ["of", "wages"]], Data=ROWS), {}),
+        (workbook(Old=[["x", "y"], [1, 2]], New=ROWS), {"sheet": "New"}),
+        (workbook(Old=[["x", "y"], [1, 2]], New=ROWS), {"sheet": 2}),
+        (workbook(Data=[[], [None, "Wages"], [], *([None, *row] for row in ROWS), [None, "Total", 6.5]]), {}),
+        (workbook(Data=[["a", "b"], ["1", "2,5"], [3, 4]]), {}),
+        (json.dumps(ROWS), {}),
+        ('{"a": [1, 3], "b": [2.5, 4]}'.encode("utf-16"), {}),
+        ('[{"a": "1", "b": "2.5"}, {"a": "3", "b": "4"}]', {}),
+        (written(lambda path: pyreadstat.write_por(pd.DataFrame(ROWS[1:], columns=ROWS[0]), path)), {}),
+    ],
+    ids=range(13),
+)
+def test_archives_sheets_and_layouts(read, content, options):
+    columns = read(content, **options).arrow.to_pydict()
+    assert {name.lower(): cells for name, cells in columns.items()} == {"a": [1, 3], "b": [2.5, 4]}
+
+
+def test_a_workbook_says_which_sheet_and_row_were_read(read):
+    table = read(workbook(First=[[], ["Wages"], *ROWS], Second=ROWS))
+    assert (table.reading.sheet, table.reading.header_row) == ("First", 3)
+    assert "'Second'" in table.describe().warnings[0].message
+
+
+def test_a_sheets_own_numbers_never_take_the_mark_of_its_text(read):
+    table = read(workbook(Data=[["a", "b"], [1.234, "1,5"], [2.345, "2,5"]]))
+    assert table.arrow.to_pydict() == {"a": [1.234, 2.345], "b": [1.5, 2.5]}
+    assert read(workbook(Data=[["a"], [1.234], ["1,5"]]), decimal="comma").arrow["a"].to_pylist() == [1.234, 1.5]
+
+
+def test_a_spreadsheet_error_is_named_and_not_taken_for_missing(read):
+    (warning,) = read(workbook(Data=[["a"], [1], [2], ["#N/A"], ["#DIV/0!"], [3]])).describe().warnings
+    assert "row 4 holds '#DIV/0!'" in warning.message
+
+
+def test_arrow_types_become_the_four_that_are_stored(read):
+    table = read(
+        parquet(
+            small=pa.array([1, None], pa.int8()),
+            huge=pa.array([2**64 - 1, 2**64 - 2], pa.uint64()),
+            single=pa.array([0.5, np.nan], pa.float32()),
+            money=[decimal.Decimal("0.10"), None],
+            level=pa.array(["b", "a"]).dictionary_encode(),
+            day=[datetime.date(2020, 1, 31), None],
+            nested=[[1], [2]],
+        )
+    )
+    assert table.arrow.to_pydict() == {
+        **{"small": [1, None], "huge": [str(2**64 - 1), str(2**64 - 2)], "single": [0.5, None]},
+        **{"money": [0.1, None], "level": ["b", "a"], "day": ["2020-01-31", None]},
+    }
+    assert (table.warnings[0].code, table.warnings[0].column) == ("column_skipped", "nested")
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_dta, pyreadstat.write_sav])
+def test_labels_are_kept_and_a_long_file_is_read_in_parts(read, write, monkeypatch):
+    monkeypatch.setattr(statistical, "_CELLS_AT_ONCE", 1)
+    frame = pd.DataFrame({"x": [np.nan, np.nan, 1, 2, 2, 1]})
+    labels = {"column_labels": ["Health"], "variable_value_labels": {"x": {1: "poor", 2: "good"}}}
+    table = read(written(lambda path: write(frame, path, **labels))).arrow
+    assert table["x"].to_pylist() == [None, None, 1, 2, 2, 1]
+    assert ColumnLabels.of(table.field("x")) == ColumnLabels(label="Health", values={"1": "poor", "2": "good"})
+
+
+def test_statas_lettered_missing_values_are_missing(read):
+    content = WRITERS["stata 118"](pd.DataFrame({"x": [1.5, 2.5, 3.5]}))
+    for value, code in ((2.5, 0x7FE0010000000000), (3.5, 0x7FE01A0000000000)):  # .a and .z, from Stata's `help dta`
+        content = content.replace(struct.pack("<d", value), struct.pack("<Q", code))
+    assert read(content).arrow["x"].to_pylist() == [1.5, None, None]
+
+
+def test_spss_user_missing_values_are_missing(read):
+    frame = pd.DataFrame({"x": [1, 98, 99]})
+    content = written(lambda path: pyreadstat.write_sav(frame, path, missing_ranges={"x": [{"lo": 98, "hi": 99}]}))
+    assert read(content).arrow["x"].to_pylist() == [1, None, None]
+
+
+def test_the_options_missing_and_text_apply_to_stored_numbers(read):
+    table = read(parquet(x=[1.0, -99.0], zip=[1234, 99]), missing="-99", text="zip")
+    assert table.arrow.to_pydict() == {"x": [1, None], "zip": ["1234", "99"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "words"),
+    [
+        (zipped(**{"a.csv": CSV, "b.csv": CSV}), {}, "member: The zip archive holds several files ('a.csv', 'b.csv')"),
+        (zipped(**{"wages.csv": CSV}), {"member": "wage.csv"}, "Did you mean 'wages.csv'?"),
+        (zipped(), {}, "empty_data"),
+        (gzip.compress(gzip.compress(gzip.compress(CSV))), {}, "more than twice"),
+        (workbook(Wages=ROWS), {"sheet": "wage"}, "Did you mean 'Wages'?"),
+        (workbook(Empty=[]), {}, "empty_data"),
+        (parquet(x=[1]), {"delimiter": ";"}, "delimiter: This option does not apply to the file, which is parquet"),
+        ('{"a": 1}\n{"a": 2,}\n', {}, "line 2"),
+        ('[{"a": 1, "a": 2}]', {}, "'a' twice"),
+        ('[{"a": 1}, {"a": {"b": 2}}]', {}, "Row 2 of 'a' holds a list or an object"),
+        ('[{"a": "\\ud800"}]', {}, "half of a character"),
+        ("<!DOCTYPE html><p>Sign in", {}, "a web page"),
+    ],
+    ids=range(12),
+)
+def test_a_bad_file_is_refused_with_its_cause(refused, content, options, words):
+    assert words in refused(content, **options)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        gzip.compress(b"x\n" + b"1\n" * 10**6),
+        zipped(data=b"x\n" + b"1\n" * 10**6),
+        b"x\n" + b"1\n" * 200_000,
+        parquet(x=np.zeros(10**6)),
+        parquet(x=pa.array(["x" * 10**4] * 1000)),
+        far_corner(),
+        json.dumps([{f"x{row % 500}": 1} for row in range(1000)]),
+        WRITERS["spss compressed"](pd.DataFrame({"x": np.zeros(200_000)})),
+    ],
+    ids=["gzip", "zip", "short cells", "parquet rows", "parquet text", "sheet", "sparse records", "spss"],
+)
+def test_a_small_file_that_would_be_a_large_table_is_refused(refused, content):
+    refusal = refused(content, settings=Settings(max_decompressed_size=10**6))
+    assert "1,000,000 bytes, which SELFIT_MAX_DECOMPRESSED_SIZE sets" in refusal
