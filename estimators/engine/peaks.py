@@ -13,6 +13,7 @@ from estimators.numerics.compiled import Floats, Integers
 
 _NUDGE = 0.02
 _MAX_RESTARTS = 4
+_AS_HIGH = 1e-4  # a limit that is no further below a peak stands for it
 
 
 class Limit(NamedTuple):
@@ -155,8 +156,12 @@ class Climber:
         if not (np.isfinite(peak.value) and (peak.kind == "failed" or undecided or outside)):
             return 0
         predictor = self.design.predictor(peak.theta, axis.equation)
-        below, above = axis.far[0] - predictor.min(), predictor.max() - axis.far[1]
-        return 0 if max(below, above) <= 0 else 1 if above > below else -1
+        if (sign := _passed(predictor, axis.far)) or not (peak.kind == "maximum" and undecided and len(axis.stops)):
+            return sign
+        # A discrete outcome's likelihood levels off long before `far`: it is flat on rows whose predictor is extreme.
+        moves = sum(np.abs(self.design.predictor(peak.theta + way, axis.equation) - predictor) for way in peak.flat.T)
+        level = predictor[moves > 0.1 * np.max(moves)]
+        return _passed(level, axis.core) if ((level < axis.core[0]) | (level > axis.core[1])).all() else 0
 
     def _at_limit(self, peak: Peak, axis: Axis) -> Peak:
         """The best of the limiting model, unless only some rows were on their way there."""
@@ -166,7 +171,7 @@ class Climber:
         free = without(self.free, self.free_of(axis))
         others = [other for other in self.axes if other is not axis]
         limit = Climber(self.design, self.problem, free, others, self.restriction).reach(theta)
-        if axis.limit.attained or limit.value > peak.value - 1e-4:
+        if axis.limit.attained or limit.value > peak.value - _AS_HIGH:
             return limit._replace(ends=(*limit.ends, (axis.equation, axis.limit.sign)))
         return peak
 
@@ -174,10 +179,13 @@ class Climber:
         """Newton also comes to rest where a profile only pauses, so a weakly curved one must fall on both sides."""
         ends = dict(peak.ends)
         for axis in self.axes:
-            held, nudges = self.place(axis), [_NUDGE, -_NUDGE]
-            if axis.equation in ends:
+            held, nudges, gain = self.place(axis), [_NUDGE, -_NUDGE], 1e-10 * self.design.rows
+            if axis.equation in ends and not (axis.limit and axis.limit.attained):
+                # A limit at infinity is flat whichever way the likelihood leans, so look from well inside.
+                nudges, gain = [0.6 * axis.far[ends[axis.equation] > 0] - peak.theta[held]], 2 * _AS_HIGH
+            elif axis.equation in ends:
                 inward = -ends[axis.equation]
-                if not (axis.limit and axis.limit.attained and peak.point.gradient[held] * inward > 0):
+                if not peak.point.gradient[held] * inward > 0:
                     continue
                 nudges = [inward * _NUDGE / 100]
             elif peak.inverse[held, held] < max(0.01, 1e3 / self.design.rows) and not peak.flat[held].any():
@@ -187,9 +195,15 @@ class Climber:
                 theta[held] += nudge
                 if axis.edges[0] < theta[held] < axis.edges[1]:
                     neighbour = self.ascend(theta, without(self.free, held)).point
-                    if neighbour.value > peak.value + 1e-10 * self.design.rows:
+                    if neighbour.value > peak.value + gain:
                         return neighbour.theta
         return None
+
+
+def _passed(predictor: Floats, bounds: tuple[float, float]) -> int:
+    """The sign of the bound that some row is furthest beyond, or 0."""
+    below, above = bounds[0] - predictor.min(), predictor.max() - bounds[1]
+    return 0 if max(below, above) <= 0 else 1 if above > below else -1
 
 
 def split_flat(hessian: Floats, free: Integers, rows: float) -> tuple[Floats, Floats]:

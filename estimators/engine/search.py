@@ -1,7 +1,7 @@
 """The search for every peak that could be the highest."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Protocol
 
 import numpy as np
@@ -100,9 +100,12 @@ class _Exploration:
         starts = _starts(design, likelihood)
         for k, start in enumerate(starts):
             _add(self.peaks, self.climber.reach(start)._replace(conventional=k == 0))
-        for axis in self.climber.axes:
-            if len(axis.stops):
-                self._scan(axis, starts[0])
+        scanned = [axis for axis in self.climber.axes if len(axis.stops)]
+        for axis in scanned:
+            self._scan(axis, starts[0])
+        rivals = sum(peak.value > self.best - HOPELESS for peak in self.peaks)
+        if len(scanned) > 1 and (rivals > 1 or self.highest is None):
+            self._cross(scanned, starts[0])
 
     @property
     def highest(self) -> Peak | None:
@@ -138,7 +141,20 @@ class _Exploration:
             for sign in (1, -1):
                 theta = start.copy()
                 theta[own] += sign * spread * direction / np.linalg.norm(direction)
-                _add(self.peaks, self.climber.reach(self.climber.ascend(theta, others, _ROUGH).point.theta))
+                self._settle(theta, others)
+
+    def _cross(self, axes: Sequence[Axis], start: Floats) -> None:
+        """Profiles along two axes pass by the peaks that are far out on both. Start from a coarse grid of them."""
+        others = without(self.climber.free, np.concatenate([self.climber.free_of(axis) for axis in axes]))
+        for corner in product(*(np.quantile(axis.stops, [0.2, 0.45, 0.8]) for axis in axes)):
+            theta = start.copy()
+            for axis, value in zip(axes, corner, strict=True):
+                self.climber.design.set_constant(theta, axis.equation, value)
+            self._settle(theta, others)
+
+    def _settle(self, theta: Floats, first: Integers) -> None:
+        """Climb once the `first` parameters suit the others, which would otherwise be thrown far from their start."""
+        _add(self.peaks, self.climber.reach(self.climber.ascend(theta, first, _ROUGH).point.theta))
 
     def _follow(self, point: Point, slope: float, free: Integers, axis: Axis) -> None:
         """Walk both ways from a point, whose slope is NaN if it is a known peak, and climb from each new peak."""
@@ -159,6 +175,10 @@ class _Exploration:
             if _has_peak(right[held] - left[held], high - low, rising, falling):
                 use_left = rising > 0 if rising * falling > 0 else low > high
                 candidates.append(left if use_left else right)
+            elif np.isnan(rising) and falling < 0 and high > low:  # a stop above the known peak, yet facing it
+                candidates.append(right)
+            elif np.isnan(falling) and rising > 0 and low > high:
+                candidates.append(left)
         for (theta, value, slope), outward in ((profile[0], -1), (profile[-1], 1)):
             # The rise to a boundary dies away at least as fast as 1/θ, which bounds what is left of it.
             if slope * outward > 0 and value + max(4, 2 * abs(theta[held])) * abs(slope) > top:

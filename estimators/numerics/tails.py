@@ -10,16 +10,39 @@ so that only the derivatives in the shapes have to be carried through its loop.
 
 import math
 
+import numpy as np
+
 from estimators.numerics import elementary
 from estimators.numerics.compiled import compiled, inlined
 from estimators.numerics.gamma import log1p_terms, log_rising, stirling_rest
 from estimators.numerics.jet import Jet, chain, compose, value
 from estimators.numerics.local_jets import derivative_size, substitute, variable
 from estimators.numerics.normal import LOG_ROOT_TWO_PI, hazard_excess
-from estimators.numerics.smooth import exp, log, log1mexp, log1p
+from estimators.numerics.smooth import exp, log, log1mexp, sqrt
 
 _MAX_TERMS = 10_000  # at the mean, where it is slowest, the fraction takes about 8·∛min(a, b) terms
 _ENDLESS = 1e100  # a second shape so large that the beta distribution is the gamma
+
+# Near the mean of a large shape the fraction is slow, and its derivatives in the shape cancel. There the gamma's score
+# is √a·w, with w a series in 1/a and u = log(x/a). Each line is a power of 1/a, and holds the rising powers of u. They
+# come from equating the densities: w²/2 = eᵘ − 1 − u + (log w′ + Stirling's remainder)/a.
+_LARGE_SHAPE = 300.0
+# fmt: off
+_CENTRAL_SERIES = (
+    (0.0, 1.0, 0.16666666666666666, 0.027777777777777776,
+     0.003703703703703704, 0.00038580246913580245, 3.123162845385068e-05, 2.020870076425632e-06,
+     1.224769743288262e-07, 8.930612711476909e-09, 6.275913983389978e-10, 1.4022160410722694e-11),
+    (0.3333333333333333, -0.02777777777777778, -0.005246913580246914, 0.000102880658436214,
+     0.0001102292768959436, 4.062152981906068e-06, -1.983446556491824e-06, -1.599004942626342e-07,
+     3.269288689289451e-08, 4.007982099970019e-09),
+    (0.0080246913580247, 0.0030606995884774, -0.00096940525181266, -0.00014277413068565,
+     4.1274740348814e-05, 5.9954180003048e-06, -1.4262482034878e-06, -2.1897460488583e-07),
+    (-0.0037906623555, 0.0014685465521, 0.00016397058557, -0.00013249778332,
+     -3.0095951965e-06, 7.8918096825e-06),
+    (-0.000860316825, -0.000355512997, 0.000296148653, -7.31958627e-06),
+)
+# fmt: on
+_CENTRAL_TABLE = np.array([(*line, *[0.0] * (12 - len(line))) for line in _CENTRAL_SERIES])[::-1, ::-1].copy()
 
 
 @inlined
@@ -111,10 +134,23 @@ def _log_ratio_terms(shape: float, gap: float, log_point: float, scale: float) -
     return logarithm, shape * logarithm - gap
 
 
+@inlined
+def _central_gamma_score(a: Jet, u: Jet) -> Jet:
+    w, inverse = 0.0, 1 / a
+    for line in _CENTRAL_TABLE:
+        level = 0.0
+        for coefficient in line:
+            level = level * u + coefficient
+        w = w * inverse + level
+    return sqrt(a) * w
+
+
 @compiled
 def _gamma_score(a: Jet, log_x: Jet) -> Jet:
     x = elementary.exp(value(log_x))
     log_ratio, exponent = _log_ratio_terms(value(a), x - value(a), value(log_x), 1.0)
+    if value(a) > _LARGE_SHAPE and exponent > -3:
+        return _central_gamma_score(a, chain(log_x - log(a), log_ratio, 1.0, 0.0))
     log_front = chain(a, exponent, log_ratio, -1 / value(a)) + 0.5 * log(a) - LOG_ROOT_TWO_PI - stirling_rest(a)
     return _score(a, _ENDLESS, x / _ENDLESS, 1.0, log_x, log_front)
 
@@ -137,7 +173,16 @@ def _beta_score(a: Jet, b: Jet, logit_x: Jet) -> Jet:
 @inlined
 def log_student_pdf(t: Jet, nu: Jet) -> Jet:
     """The log density of Student's t."""
-    return log_rising(0.5 * nu, 0.5) - LOG_ROOT_TWO_PI - 0.5 * (nu + 1) * log1p(t * t / nu)
+    square, size = t * t, value(nu)
+    odds = value(square) / size
+    logarithm, shortfall = log1p_terms(odds)
+    y = 1 / (1 + odds)
+    x = odds * y
+    # (ν + 1)·log(1 + t²/ν) is differentiated by hand: its slope in ν is otherwise what is left of two terms near t².
+    slope = size * (shortfall + odds * x if odds < 0.3 else logarithm - x) - x
+    second = -(size + 1) * y * y / size / size, y * (x - y / size), x * (1 + y - size * x)
+    power = compose((square, nu / size), (size + 1) * logarithm, ((1 + 1 / size) * y, slope), second)
+    return log_rising(0.5 * nu, 0.5) - LOG_ROOT_TWO_PI - 0.5 * power
 
 
 @compiled

@@ -6,7 +6,9 @@ It is always a sum of positive terms, never one less the chance of being seen.
 import math
 
 from estimators.engine.kernel import (
+    LINE,
     TILE_ROWS,
+    VALUE,
     Constants,
     Kernel,
     Tile,
@@ -31,6 +33,14 @@ NODE_WEIGHT, NODE_RATIO, HAS_TRIALS, HAS_SIZE = range(7, 11)
 
 _LOG_NEGLIGIBLE = math.log(1e-16)
 _MAX_NODES = 2_000_000
+_LARGEST_MEAN = 1e12  # of a count; beyond it, rounding leaves nothing of the log density
+_LINE = -math.inf, math.inf
+
+Share = tuple[float, float]
+"""Which part of a count's terms to take: all (0), or that below (−1) or above (1) a switch; and the switch's log y."""
+_WHOLE = 0.0, 0.0
+_SWITCH_WIDTH = 0.1  # the switch is a normal distribution function of log y, with this deviation
+_SWITCH_REACH = math.exp(8.2 * _SWITCH_WIDTH)  # the factor in y beyond which it is 0 or 1 to rounding
 
 
 @inlined
@@ -97,14 +107,22 @@ def NORMAL_PROBIT(tile: Tile, rows: int, constants: Constants) -> None:
 
 
 @compiled
-def _add_nodes(tile: Tile, i: int, constants: Constants, first: float, step: float, count: int) -> tuple[Jet, float]:
+def _add_nodes(
+    tile: Tile, i: int, constants: Constants, first: float, step: float, count: int, share: Share
+) -> tuple[Jet, float]:
     """The sum of f·S over some of a row's nodes, over its largest term; and that term's logarithm."""
     weights, ratios, chances = spare(tile, 1), spare(tile, 2), spare(tile, 3)
     _, eta, d, _ = variables(tile, i, constants)
+    side, switch = share
     for part, kernel in ((weights, constants[NODE_WEIGHT]), (ratios, constants[NODE_RATIO])):
         for node in range(count):
-            feed(part, node, (eta, d), (first + node * step, response(tile, i, 1)))
+            position = first + node * step
+            feed(part, node, (eta, d), (exp(position) if side > 0 else position, response(tile, i, 1)))
         call_kernel(kernel, part, count, constants)
+    for node in range(count if side else 0):
+        log_y = first + node * step if side > 0 else log(max(first + node * step, 1.0))
+        taken = log_normal_cdf(side * (log_y - switch) / _SWITCH_WIDTH)
+        weights[VALUE * LINE + node] += taken + (log_y if side > 0 else 0.0)
     for node in range(count):
         feed(chances, node, mechanism_inputs(tile, i, constants, ratios, node), (UNSEEN,))
     call_kernel(constants[MECHANISM], chances, count, constants)
@@ -119,9 +137,16 @@ def _add_nodes(tile: Tile, i: int, constants: Constants, first: float, step: flo
 
 @compiled
 def _sum_outward(
-    tile: Tile, i: int, constants: Constants, start: float, step: float, ends: tuple[float, float], last_ratio: float
-) -> bool:
-    """Sum from `start` both ways, until what is left is provably negligible. False if that cannot be done.
+    tile: Tile,
+    i: int,
+    constants: Constants,
+    start: float,
+    step: float,
+    ends: tuple[float, float],
+    last_ratio: float,
+    share: Share,
+) -> Jet:
+    """The log of the sum from `start` both ways, until what is left is provably negligible; NaN if it never is.
 
     Beyond a node each weight is at most q times the one before, where q is the larger of the ratio just seen and
     `last_ratio`, its limit upward. With s the most that S can be there, at most s·f·q/(1 − q) is left.
@@ -133,27 +158,68 @@ def _sum_outward(
         while way * (end - start) >= (nodes + (way < 0)) * step:
             position = start + way * (nodes + (way < 0)) * step
             count = int(min(16 + nodes // 32 * 16, TILE_ROWS, way * (end - position) / step + 1))
-            part, largest = _add_nodes(tile, i, constants, position, way * step, count)
+            part, largest = _add_nodes(tile, i, constants, position, way * step, count, share)
             nodes += count
             if not (abs(largest) < math.inf and nodes < _MAX_NODES):
-                return False
+                return part * math.nan
             common = max(scale, largest)
             total, scale = total * math.exp(scale - common) + part * math.exp(largest - common), common
             if count > 1:
                 last = outcome(spare(tile, 1), count - 1, ())
                 q = max(math.exp(last - outcome(spare(tile, 1), count - 2, ())), last_ratio if way > 0 else 0.0)
                 most = outcome(spare(tile, 3), count - 1, ()) if way * alpha >= 0 else 0.0
-                if q < 1 and most + last + log(q / (1 - q)) < scale + log(value(total)) + _LOG_NEGLIGIBLE:
+                # `most` and `scale` may both be so far below 0 that anything added to either is lost.
+                if q < 1 and (most - scale) + last + log(q / (1 - q)) < log(value(total)) + _LOG_NEGLIGIBLE:
                     break
-    put(tile, i, 4, log(total * step) + scale)
-    return True
+    return log(total * step) + scale
 
 
 @inlined
-def _give_up(tile: Tile, rows: int) -> None:
-    """One row without a value makes the point useless, so the others need not be summed."""
-    for i in range(rows):
-        put(tile, i, 4, math.nan)
+def _put_sum(tile: Tile, i: int, rows: int, total: Jet) -> bool:
+    """False if it is NaN. One row without a value makes the point useless, so the others need not be summed."""
+    put(tile, i, 4, total)
+    failed = math.isnan(value(total))
+    for row in range(rows if failed else 0):
+        put(tile, row, 4, math.nan)
+    return not failed
+
+
+# The trapezoid rule's error falls exponentially as its step shrinks below the scale on which the terms change. These
+# steps keep it under about 1e-13 for the sharpest mechanism, cloglog.
+
+
+@inlined
+def _step_in_log_ratio(tau: float, alpha: float, k: float) -> float:
+    """For an r with variance 1/k."""
+    # How fast the index moves with log r where S turns, if that is within reach of r.
+    sharpness = min(abs(tau) + 4, abs(alpha) * (1 + 4 / math.sqrt(k) + 8 / k))
+    sharpness += max(tau, 0.0) if alpha < 0 else 0.0
+    return 1 / math.sqrt(20 + 3 * k + 14 * sharpness**2)
+
+
+@compiled
+def _sum_counts(tile: Tile, i: int, constants: Constants, mean: float) -> Jet:
+    """Term by term, unless the count is spread over many hundreds of values.
+
+    Then a smooth switch splits each term in two. The low counts' parts are summed. The others change so slowly that
+    their sum equals their integral to rounding, by Poisson's summation formula, and that takes few nodes in log y.
+    """
+    tau, _, d, alpha = variables(tile, i, constants)
+    excess = mean * math.exp(-value(d)) if constants[HAS_SIZE] else 0.0  # the variance is mean·(1 + excess)
+    last_ratio = excess / (1 + excess)
+    # Where S changes within a few counts, the switch waits until it has settled at 0 or 1.
+    settled = (abs(value(tau)) + 37) * mean / abs(value(alpha))
+    switch = max(24.0, _SWITCH_REACH * settled) if mean < 4 * abs(value(alpha)) else 24.0
+    terms = 17 * math.sqrt(mean * (1 + excess)) + 30 * excess
+    if constants[HAS_TRIALS] or terms < 300 + _SWITCH_REACH * switch:
+        highest = response(tile, i, 1) if constants[HAS_TRIALS] else math.inf
+        start = 0.0 if mean < 16 else min(mean // 1, highest)
+        return _sum_outward(tile, i, constants, start, 1.0, (0.0, highest), last_ratio, _WHOLE)
+    at = math.log(switch)
+    step = 1 / math.hypot(1.35 / _SWITCH_WIDTH, 1 / _step_in_log_ratio(value(tau), value(alpha), mean / (1 + excess)))
+    low = _sum_outward(tile, i, constants, 0.0, 1.0, (0.0, _SWITCH_REACH * switch), last_ratio, (-1.0, at))
+    high = _sum_outward(tile, i, constants, max(math.log(mean), at), step, (at - 1, math.inf), 0.0, (1.0, at))
+    return log_add_exp(low, high)
 
 
 @Kernel
@@ -163,17 +229,9 @@ def COUNTS(tile: Tile, rows: int, constants: Constants) -> None:
         feed(ratios, i, predictors(tile, i, 3)[1:], (1.0, response(tile, i, 1)))
     call_kernel(constants[RATIO], ratios, rows, constants)
     for i in range(rows):
-        mean, size = 1 / outcome(ratios, i, ()), math.exp(value(predictors(tile, i, 3)[2]))
-        highest = response(tile, i, 1) if constants[HAS_TRIALS] else math.inf
-        last_ratio = mean / (mean + size) if constants[HAS_SIZE] else 0.0
-        start = 0.0 if mean < 16 else min(mean // 1, highest)
-        if not (mean < 1e15 and _sum_outward(tile, i, constants, start, 1.0, (0.0, highest), last_ratio)):
-            return _give_up(tile, rows)
-    return None
-
-
-# The trapezoid rule's error falls exponentially as its step shrinks below the scale on which the terms change. These
-# steps keep it under about 1e-13 for the sharpest mechanism, cloglog.
+        mean = 1 / outcome(ratios, i, ())
+        if not _put_sum(tile, i, rows, _sum_counts(tile, i, constants, mean) if mean < _LARGEST_MEAN else math.nan):
+            break
 
 
 @Kernel
@@ -182,9 +240,8 @@ def NORMAL(tile: Tile, rows: int, constants: Constants) -> None:
     for i in range(rows):
         tau, _, _, alpha = variables(tile, i, constants)
         step = 1 / math.sqrt(2.5 + 14 * value(alpha) ** 2 + 3 * max(value(tau), 0.0))
-        if not _sum_outward(tile, i, constants, 0.0, step, (-math.inf, math.inf), 0.0):
-            return _give_up(tile, rows)
-    return None
+        if not _put_sum(tile, i, rows, _sum_outward(tile, i, constants, 0.0, step, _LINE, 0.0, _WHOLE)):
+            break
 
 
 @Kernel
@@ -192,14 +249,9 @@ def GAMMA(tile: Tile, rows: int, constants: Constants) -> None:
     """The nodes are values of log r."""
     for i in range(rows):
         tau, _, d, alpha = variables(tile, i, constants)
-        k = math.exp(value(d))
-        # How fast the index moves with log r where S turns, if that is within reach of r.
-        sharpness = min(abs(value(tau)) + 4, abs(value(alpha)) * (1 + 4 / math.sqrt(k) + 8 / k))
-        sharpness += max(value(tau), 0.0) if value(alpha) < 0 else 0.0
-        step = 1 / math.sqrt(20 + 3 * k + 14 * sharpness**2)
-        if not _sum_outward(tile, i, constants, 0.0, step, (-math.inf, math.inf), 0.0):
-            return _give_up(tile, rows)
-    return None
+        step = _step_in_log_ratio(value(tau), value(alpha), math.exp(value(d)))
+        if not _put_sum(tile, i, rows, _sum_outward(tile, i, constants, 0.0, step, _LINE, 0.0, _WHOLE)):
+            break
 
 
 @Kernel

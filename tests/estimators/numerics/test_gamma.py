@@ -29,6 +29,12 @@ def rising_kernel(tile, rows, _):
         put(tile, i, 1, log_rising(exp(predictors(tile, i, 1)[0]), response(tile, i, 0)))
 
 
+@kernel
+def rising_in_size_kernel(tile, rows, _):
+    for i in range(rows):
+        put(tile, i, 1, log_rising(predictors(tile, i, 1)[0], response(tile, i, 0)))
+
+
 def exact_rising(log_k, y):
     return mpmath.loggamma(mpmath.exp(log_k) + y) - mpmath.loggamma(mpmath.exp(log_k)) - y * log_k
 
@@ -52,7 +58,12 @@ def test_stirling_rest_keeps_its_relative_accuracy():
 
 @pytest.mark.parametrize("y", [0, 0.5, 1, 2, 17, 1e3, 1e7])
 def test_log_rising(y):
-    assert_lines_agree(rising_kernel.apply([LOG_SIZES], [y]), exact_lines(exact_rising, [LOG_SIZES], [y]), 1e-13, 1e-13)
+    # The curvature in log k is k·f′ + k²·f″. For k far below y those are about −y and y, so rounding them leaves an
+    # error of 1e-16·y in a sum near 0. A jet carries the two apart, and each must have full accuracy.
+    k = np.exp(LOG_SIZES)
+    expected = exact_lines(exact_rising, [LOG_SIZES], [y])
+    expected[2] -= expected[1]
+    assert_lines_agree(rising_in_size_kernel.apply([k], [y]) * [k**0, k, k**2], expected, 1e-13, 1e-13)
 
 
 @pytest.mark.parametrize("y", [0.5, 2, 1e3])

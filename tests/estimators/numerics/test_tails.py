@@ -71,8 +71,13 @@ def exact_quantile(log_p):
 def exact_gamma_score(a, log_x):
     x = mpmath.exp(log_x)
     if x > 2 * a + 200:
-        return -exact_quantile(mpmath.log(mpmath.gammainc(a, x, regularized=True)))
-    with mpmath.extradps(int(max(0, x - a - a * mpmath.log(x / a)) / 2)):
+        # The upper tail's asymptotic series, whose terms fall by half or more for far longer than is needed.
+        total = term = mpmath.mpf(1)
+        for k in range(1, 200):
+            term *= (a - k) / x
+            total += term
+        return -exact_quantile((a - 1) * log_x - x - mpmath.loggamma(a) + mpmath.log(total))
+    with mpmath.extradps(int((x - a - a * mpmath.log(x / a)) / 2) if x > a else 0):  # what 1 − lower cancels
         lower = mpmath.exp(a * log_x - mpmath.exp(log_x) - mpmath.loggamma(a + 1))
         lower *= mpmath.hyp1f1(1, a + 1, mpmath.exp(log_x), maxterms=10**6)
         return exact_quantile(mpmath.log(lower)) if lower < 0.5 else -exact_quantile(mpmath.log(1 - lower))
@@ -117,13 +122,13 @@ def test_normal_score():
     assert normal_kernel.apply([[-5e299, -np.inf, 0.0]], [0])[0] == pytest.approx([-1e150, -np.inf, np.inf], rel=1e-15)
 
 
-@pytest.mark.parametrize("shape", [1e-3, 0.05, 0.5, 1, 3, 7.9, 20.5, 1e3, 1e5, 1e7])
+@pytest.mark.parametrize("shape", [1e-3, 0.05, 0.5, 1, 3, 7.9, 20.5, 299, 301, 1e5, 1e7])
 def test_gamma_score(shape):
-    near = np.log(shape) + np.array([-6, -1, 0, 0.7, 3]) / np.sqrt(max(shape, 1))
+    near = np.log(shape) + np.array([-6, -2.4, 0, 0.7, 2.5]) / np.sqrt(max(shape, 1))
     switch = np.log(shape + min(2.5, 1 + 4 * shape) + np.array([-0.01, 0.01]))
     log_x = np.r_[near, switch, -1e4, -3, 25, 60]
     shapes = np.full(len(log_x), shape)
-    expected = exact_lines(exact_gamma_score, [shapes, log_x], digits=90)
+    expected = exact_lines(exact_gamma_score, [shapes, log_x])
     assert_lines_agree(in_log_shapes(gamma_kernel.apply([shapes, log_x]), [shapes]), in_log_shapes(expected, [shapes]))
 
 
