@@ -28,11 +28,13 @@ FORM = {"Content-Type": "multipart/form-data; boundary=b"}
         {"content": CSV, "headers": {"Content-Type": "text/csv"}},
         {"content": CSV, "headers": {"Content-Type": "application/x-www-form-urlencoded"}},
         {"files": {"file": ("../wages.csv", CSV)}},
+        {"files": {"file": (None, CSV)}},
+        {"files": {"file": CSV + b"\n" * 2**21}},
         {"content": CSV.decode().encode("utf-32"), "params": {"encoding": "utf-32"}},
         {"json": {"columns": {"wage": [1.5, "NA"], "kids": [0, 2], "city": ["Oslo", None], "union": [True, False]}}},
         {"json": {"records": [{"wage": 1.5, "kids": 0, "city": "Oslo", "union": True}, {"kids": 2, "union": False}]}},
     ],
-    ids=["no type", "csv", "curl's default", "multipart", "named encoding", "columns", "records"],
+    ids=["no type", "csv", "curl's default", "form", "bare field", "long form", "encoding", "columns", "records"],
 )
 def test_an_upload_is_described_and_can_be_read_back(server, body):
     answer = server.http.post("/v1/datasets", **body)
