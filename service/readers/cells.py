@@ -1,5 +1,6 @@
 """Gives each column of written cells the type that all of its values share, changing none of them."""
 
+import re
 import string
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ MISSING_AMONG_NUMBERS = (
     *(f".{letter}" for letter in string.ascii_letters + "_"),  # Stata's and SAS's
 )
 _NO_TEXT = pa.scalar(None, pa.string())
+_WHOLE_NUMBER = re.compile(r"\s*([-+]?[0-9]{16,40})(\.0*)?\s*")
 
 
 def typed_columns(
@@ -68,7 +70,7 @@ class _Builder:
         self._needs_cleaning = bool(context.options.missing)
         self._missing: set[str] = set()
         self._only_integers = True
-        self._beyond_int64 = False
+        self._beyond_int64 = self._beyond_float = False
         self._turned_to_text = False
         self._point_example: str | None = None
         self._point_is_decimal = False
@@ -76,7 +78,8 @@ class _Builder:
     @property
     def lost_spelling(self) -> bool:
         """Whether it proved to be text only after cells were converted. A float would merge long identifiers."""
-        return self._turned_to_text or (not self._is_text and self._only_integers and self._beyond_int64)
+        too_long = self._beyond_int64 if self._only_integers else self._beyond_float
+        return self._turned_to_text or (not self._is_text and too_long)
 
     @property
     def has_point(self) -> bool:
@@ -87,6 +90,7 @@ class _Builder:
             numbers = self._as_numbers(cells)
             if numbers is not None:
                 self._batches.append(numbers)
+                self._beyond_float = self._beyond_float or _float_would_round(cells, numbers)
                 return
             self._is_text, self._turned_to_text = True, bool(self._batches)
         if not self._turned_to_text:
@@ -193,6 +197,14 @@ def spelt(cell: object, context: Context) -> str | None:
     if text[-4:-3] == "." and "e" not in text:
         text += "0"  # so that 1.234 cannot be taken for thousands
     return text.replace(".", ",") if context.options.decimal == "comma" else text
+
+
+def _float_would_round(cells: pa.Array, numbers: pa.Array) -> bool:
+    """Whether a whole number is written out in full that no float equals."""
+    if all(abs(end or 0) < 2**53 for end in pc.min_max(numbers).as_py().values()):
+        return False
+    long_cells = cells.filter(pc.greater_equal(pc.binary_length(cells), 16)).to_pylist()
+    return any(int(whole[1]) != float(whole[1]) for whole in map(_WHOLE_NUMBER.fullmatch, long_cells) if whole)
 
 
 def _has_zero_padding(numerals: pa.Array) -> bool:

@@ -32,6 +32,7 @@ class TypedTable:
     arrow: pa.Table
     reading: Reading | None = None
     warnings: Sequence[DataWarning] = ()
+    meant_as_text: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.arrow.num_rows == 0:
@@ -50,7 +51,7 @@ class TypedTable:
             n_rows=self.arrow.num_rows,
             columns=[Column(name=name, type=TYPE_NAMES[c.type], n_missing=c.null_count) for name, c in named],
             reading=self.reading,
-            warnings=[*self.warnings, *doubts_about(self.arrow)],
+            warnings=[*self.warnings, *doubts_about(self.arrow, self.meant_as_text)],
         )
 
 
@@ -96,7 +97,7 @@ def assemble(
         kept.append(column)
     missing = tuple(sorted(context.missing - {""}))
     reading = Reading(**context.found, missing=missing) if "format" in context.found else None
-    return TypedTable(pa.table(kept, pa.schema(fields)), reading, context.warnings)
+    return TypedTable(pa.table(kept, pa.schema(fields)), reading, context.warnings, context.options.text)
 
 
 def _as_asked(name: str, column: pa.ChunkedArray, context: Context) -> pa.ChunkedArray:

@@ -1,14 +1,15 @@
 """What in a table that was read faithfully may still not be what its author meant."""
 
 import math
-import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from estimators.columns import NUMBER_AS_TYPED
+from estimators.rows import describe_values
 from service.readers.cells import MISSING_AMONG_NUMBERS, any_true
 from service.readers.context import quoted
 from service.readers.numerals import all_match, marks_of
@@ -17,15 +18,17 @@ from service.schemas.data import DataWarning
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _ZERO_PADDED = r"^[+-]?0\d+$"
 _DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?([-/.]\d\d?[-/.]|[- ]?[A-Za-z]{3}[- ]?)\d{4})([ T].*)?$"
+_ALIKE = str.maketrans("–—‘’", "--''")
 _MANY_NUMBERS = 20
 _MOST_LEVELS = 1_000
 
 
-def doubts_about(table: pa.Table) -> Iterator[DataWarning]:
+def doubts_about(table: pa.Table, meant_as_text: Sequence[str]) -> Iterator[DataWarning]:
+    yield from _empty_columns(table)
     yield from _empty_rows(table)
     yield from _total_row(table)
     for name, column in zip(table.column_names, table.columns, strict=True):
-        if column.type == pa.string():
+        if column.type == pa.string() and name not in meant_as_text:
             counts = column.drop_null().value_counts()
             values = counts.field("values")
             if len(values) and all_match(values[:_MOST_LEVELS], _DATE):
@@ -33,6 +36,16 @@ def doubts_about(table: pa.Table) -> Iterator[DataWarning]:
             else:
                 yield from _numbers_read_as_text(name, column, values, counts.field("counts"))
                 yield from _similar_levels(name, values)
+
+
+def _empty_columns(table: pa.Table) -> Iterator[DataWarning]:
+    named = zip(table.column_names, table.columns, strict=True)
+    if empty := [name for name, column in named if column.null_count == table.num_rows]:
+        message = (
+            f"Every value of {describe_values(empty)} is missing. A workbook's formulas have no values until a "
+            "spreadsheet program has saved it."
+        )
+        yield DataWarning(code="empty_columns", message=message)
 
 
 def _empty_rows(table: pa.Table) -> Iterator[DataWarning]:
@@ -106,7 +119,7 @@ def _dates_read_as_text(name: str, example: str) -> DataWarning:
 def _similar_levels(name: str, values: pa.Array) -> Iterator[DataWarning]:
     first_spellings: dict[str, str] = {}
     for level in values.to_pylist() if len(values) <= _MOST_LEVELS else ():
-        folded = re.sub("[–—]", "-", re.sub("[‘’]", "'", " ".join(level.casefold().split())))
+        folded = " ".join(unicodedata.normalize("NFKC", level).casefold().split()).translate(_ALIKE).removesuffix(".")
         if (other := first_spellings.setdefault(folded, level)) != level:
             message = (
                 f"Column {quoted(name)} holds both {quoted(other)} and {quoted(level)}, which are different levels. "

@@ -17,6 +17,7 @@ ADVICE = "If the names are on another row, set the option header_row; header_row
 _NUMBER = re.compile(NUMBER_AS_TYPED)
 _YEAR = re.compile(r"(18|19|20)\d\d")
 _MISSING = frozenset(MISSING_AMONG_NUMBERS)
+_PLACEHOLDERS = ("-", "–", "—", "?")
 _MOST_SUBHEADERS = 3
 
 
@@ -51,7 +52,7 @@ def find_header(rows: list[Row], context: Context) -> Header:
         names = [f"column_{place}" for place in range(1, len(rows[0].cells) + 1)]
         header, body = Row(0, 0, names), rows
     else:
-        place = _likeliest_header(rows) if given is None else _row_on_line(rows, given)
+        place = _header_below_comments(rows) if given is None else _row_on_line(rows, given)
         header, body = rows[place], rows[place + 1 :]
     names = list(map(clean_name, header.cells))
     if given is None:
@@ -69,6 +70,14 @@ def _row_on_line(rows: list[Row], line: int) -> int:
         if row.first_line == line:
             return place
     raise invalid_field("header_row", f"Row {line} is empty, or the file ends before it.")
+
+
+def _header_below_comments(rows: list[Row]) -> int:
+    """Lines that begin with # are comments, unless the data follow at once: NumPy writes its header so."""
+    count = next((place for place, row in enumerate(rows) if not row.cells[0].startswith("#")), 0)
+    if has_numbers(rows[count : count + 1]) or not has_numbers(rows[count:]):
+        count = 0
+    return count + _likeliest_header(rows[count:])
 
 
 def _likeliest_header(rows: list[Row]) -> int:
@@ -113,8 +122,9 @@ def _count_subheaders(body: list[Row], context: Context) -> int:
     """Rows of units or descriptions: no number in any numeric column, but words that the data never use."""
     places = _numeric_places(body[_MOST_SUBHEADERS:] or body[1:])
     data = {cell for row in body[_MOST_SUBHEADERS:] for cell in _cells_at(row, places)}
+    no_values = {*_PLACEHOLDERS, *context.options.missing}
     for count, row in enumerate(body[:_MOST_SUBHEADERS]):
-        words = _cells_at(row, places)
+        words = [cell for cell in _cells_at(row, places) if cell not in no_values]
         if len(places) < 2 or not words or any(is_number(word) or word in data for word in words):
             return count
         context.warn(

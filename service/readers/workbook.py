@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
+from typing import IO
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
@@ -18,8 +19,7 @@ from service.readers.grid import Grid, first_rows, read_grid
 from service.readers.header import has_numbers
 from service.validation import invalid_field
 
-_DIMENSION = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,10})"')
-_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,10})"[^>/]*>')
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,10})"[^>/]*>')
 _BLOCK_SIZE = 2**22
 _BYTES_PER_CELL = 32  # calamine holds every cell of the rectangle around a sheet's values, empty or not
 
@@ -35,7 +35,14 @@ def read_workbook(path: Path, context: Context) -> TypedTable:
     except (CalamineError, *ARCHIVE_ERRORS) as error:
         raise unreadable("an Excel workbook", error) from None
     context.found["sheet"] = name
-    return read_grid(grid, context)
+    try:
+        return read_grid(grid, context)
+    except ProblemError as error:
+        if error.problem.code not in ("invalid_header", "empty_data"):
+            raise
+        # The wrong sheet may have been chosen.
+        detail = " ".join([str(error.problem.detail), *(warning.message for warning in context.warnings)])
+        raise ProblemError(error.problem.code, detail) from None
 
 
 def _check_extent(path: Path, context: Context) -> None:
@@ -45,20 +52,20 @@ def _check_extent(path: Path, context: Context) -> None:
         for name in archive.namelist():
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
                 with archive.open(name) as sheet:
-                    corners = _DIMENSION.findall(block := sheet.read(_BLOCK_SIZE))
-                    if len(block) == _BLOCK_SIZE and corners and _size(corners) <= _BYTES_PER_CELL * 10**8:
-                        continue  # A large sheet is slow to scan, so its own modest claim is believed.
-                    corners = []
-                    while block:
-                        if cells := _FILLED_CELL.findall(block):
-                            corners += [max(cells, key=lambda cell: (len(cell[0]), cell[0])), cells[-1]]
-                        block = sheet.read(_BLOCK_SIZE)
-                context.check_size(_size(corners), "The range from A1 to the last value of a sheet")
+                    size = _cells_spanned(sheet) * _BYTES_PER_CELL
+                context.check_size(size, "The range from A1 to the last value of a sheet")
 
 
-def _size(corners: list[tuple[bytes, bytes]]) -> int:
-    columns = (reduce(lambda number, letter: 26 * number + letter - 64, letters, 0) for letters, _ in corners)
-    return max(columns, default=0) * max((int(row) for _, row in corners), default=0) * _BYTES_PER_CELL
+def _cells_spanned(sheet: IO[bytes]) -> int:
+    """From the cells themselves, since the range that a sheet declares may be wrong."""
+    columns: set[bytes] = set()
+    height, end = 0, b""
+    while block := sheet.read(_BLOCK_SIZE):
+        cells = _FILLED_CELL.findall(end + block)
+        columns.update(letters for letters, _ in cells)
+        height, end = max((height, *(int(row) for _, row in cells))), block[-256:]
+    places = (reduce(lambda number, letter: 26 * number + letter - 64, letters, 0) for letters in columns)
+    return max(places, default=0) * height
 
 
 def _choose_sheet(book: CalamineWorkbook, context: Context) -> tuple[str, Grid]:

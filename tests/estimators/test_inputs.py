@@ -238,8 +238,13 @@ def test_a_comma_that_could_be_either_mark_is_settled_or_refused(mroz, family, u
 @every_family
 @pytest.mark.parametrize(
     "spell",
-    [lambda id: "0" * (id % 3) + str(id // 3 + 1), lambda id: 2**53 + id, lambda id: 10**20 + id],
-    ids=["007", "2^53", "10^20"],
+    [
+        lambda id: "0" * (id % 3) + str(id // 3 + 1),
+        lambda id: 2**53 + id,
+        lambda id: 10**20 + id,
+        lambda id: f"{2**53 + id}.0",
+    ],
+    ids=["007", "2^53", "10^20", "2^53 with a point"],
 )
 def test_cluster_ids_stay_distinct(mroz, family, spell, uploaded):
     ids = [row % 60 for row in range(len(mroz))]

@@ -28,6 +28,7 @@ def one_column(cells):
         *(CLEAN.replace("\n", ending) for ending in ("\r\n", "\r", ",\n", "\n\n", "\n  \n")),
         *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
         *(top + CLEAN for top in ("Wages\n", "Wages, 2020\n\n", "Wages,,\nYear:,2020,\n,,\n", "sep=,\n", ",Who,\n")),
+        *(top + CLEAN for top in ("# made by x, y, z\n", "# a, b, c, d, e, f\n# more\n")),
         *(CLEAN + end for end in (",,\n , ,\n", "Total,,1\n", "\nSource: a survey\n", "(2 rows)\n")),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("n\n", "n,\n"),
@@ -50,6 +51,9 @@ def test_ways_of_saving_give_the_same_table(read, content):
         (["1", "2.0", "1e3", "0.5", "-inf"], pa.float64(), [1, 2, 1000, 0.5, -math.inf]),
         (["9007199254740993", "9007199254740992", ""], pa.int64(), [2**53 + 1, 2**53, None]),
         (["1" + "0" * 20, "1" + "0" * 19 + "1"], pa.string(), ["1" + "0" * 20, "1" + "0" * 19 + "1"]),
+        (["9007199254740993", "1.5"], pa.string(), ["9007199254740993", "1.5"]),
+        (["9007199254740993.0", "9007199254740992.0"], pa.string(), ["9007199254740993.0", "9007199254740992.0"]),
+        (["9007199254740994", "1.5", "1e22"], pa.float64(), [2**53 + 2, 1.5, 1e22]),
         (["007", "7", "0"], pa.string(), ["007", "7", "0"]),
         (["0x1F", "31"], pa.string(), ["0x1F", "31"]),
         (["TRUE", "false", ""], pa.bool_(), [True, False, None]),
@@ -71,7 +75,12 @@ def test_the_last_cell_of_a_long_file_counts(read, small_blocks, last, values, e
     assert column.to_pylist() == [values[0]] * 1000 + [values[1]]
 
 
-@pytest.mark.parametrize("word", ["€", "±", "µg/m²", "Zoë"])
+def test_long_integers_are_not_rounded_for_a_fraction_in_a_later_block(read, small_blocks):
+    cells = [*(str(2**53 + row) for row in range(300)), "0.5"]
+    assert read(one_column(cells)).arrow["x"].to_pylist() == cells
+
+
+@pytest.mark.parametrize("word", ["€", "±", "µg/m²", "Zoë", "£", "charset=cp1252 é"])
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_one_symbol_among_numbers_is_decoded_rightly(read, word, encoding):
     assert read((f"{word},x\n" + "+15,1\n" * 30).encode(encoding)).arrow.column_names == [word, "x"]
@@ -128,6 +137,8 @@ def test_numbers_never_become_text_silently(read, content, words):
         ("a,b\n1,2\n,\nNA,NA\n", "empty_rows", "1, the first being row 2"),
         ("a,b\n1,2\n2,2\n3,2\n4,2\n10,8\n", "total_row", "footer_rows=1"),
         ("a,b\n1,Oslo\n2,oslo\n", "similar_levels", "'Oslo' and 'oslo'"),
+        ("a,b\n1,Oslo\n2,Ｏslo.\n", "similar_levels", "'Oslo' and 'Ｏslo.'"),
+        ("a,b\n1,\n2,NA\n", "empty_columns", "'b'"),
         ("a,b\n1,31.01.2020\n2,01.02.2020\n", "dates_read_as_text", "'31.01.2020'"),
         ("a,b\nkg,m\n1,2\n3,4\n", "rows_skipped", "Row 2 holds 'kg'"),
         ("a,b\n1,2\nTotal,2\n", "rows_skipped", "'Total'"),
@@ -137,6 +148,10 @@ def test_what_may_be_a_mistake_is_pointed_out(read, content, code, words):
     (warning,) = read(content).describe().warnings
     assert warning.code == code
     assert words in warning.message
+
+
+def test_a_column_that_was_asked_for_as_text_gets_no_warning(read):
+    assert read("id,x\n007,1\n7,2\n", text="id").describe().warnings == []
 
 
 def test_the_reading_says_what_was_done(read):
@@ -162,6 +177,10 @@ def test_the_reading_says_what_was_done(read):
         ('"x" "y"\n"a" 1 2\n"b" 3 4\n', {}, {"row_name": ["a", "b"], "x": [1, 3], "y": [2, 4]}),
         ("land,2019,2020\nPeru,1,2\n", {}, {"land": ["Peru"], "2019": [1], "2020": [2]}),
         ("a,b\nTotal,1\nx,2\nTotal,3\n", {}, {"a": ["Total", "x", "Total"], "b": [1, 2, 3]}),
+        ("# a,b\n1,2\n", {}, {"# a": [1], "b": [2]}),
+        ("#,b\nx,y\n", {}, {"#": ["x"], "b": ["y"]}),
+        ("a,b\n-,-\n1,2\n", {}, {"a": ["-", "1"], "b": ["-", "2"]}),
+        ("a,b\nrefused,refused\n1,2\n", {"missing": "refused"}, {"a": [None, 1], "b": [None, 2]}),
         ("full name\nAnn Lee\n", {}, {"full name": ["Ann Lee"]}),
     ],
 )

@@ -2,9 +2,11 @@ import bz2
 import datetime
 import decimal
 import gzip
+import io
 import json
 import lzma
 import struct
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -91,6 +93,19 @@ def test_a_spreadsheet_error_is_named_and_not_taken_for_missing(read):
     assert "row 4 holds '#DIV/0!'" in warning.message
 
 
+def test_formulas_that_were_never_computed_are_pointed_out(read):
+    (warning,) = read(workbook(Data=[["a", "b"], [1, "=A2*2"], [2, "=A3*2"]])).describe().warnings
+    assert (warning.code, "'b'" in warning.message) == ("empty_columns", True)
+
+
+def test_a_long_sheet_is_measured_by_its_cells_and_not_by_its_claim(refused):
+    with zipfile.ZipFile(io.BytesIO(far_corner())) as book:
+        members = {name: book.read(name) for name in book.namelist()}
+    sheet = members[name := "xl/worksheets/sheet1.xml"].replace(b"A1:XFD1048576", b"A1:B2")
+    members[name] = sheet.replace(b"<sheetData>", b"<sheetData>" + b" " * 2**23)
+    assert "SELFIT_MAX_DECOMPRESSED_SIZE" in refused(zipped(**members))
+
+
 def test_arrow_types_become_the_four_that_are_stored(read):
     table = read(
         parquet(
@@ -147,6 +162,7 @@ def test_the_options_missing_and_text_apply_to_stored_numbers(read):
         (gzip.compress(gzip.compress(gzip.compress(CSV))), {}, "more than twice"),
         (workbook(Wages=ROWS), {"sheet": "wage"}, "Did you mean 'Wages'?"),
         (workbook(Empty=[]), {}, "empty_data"),
+        (workbook(About=[["Year", 1975], ["Rows", 2]], Data=ROWS), {}, "Sheet 'About' was read. For another ('Data')"),
         (parquet(x=[1]), {"delimiter": ";"}, "delimiter: This option does not apply to the file, which is parquet"),
         ('{"a": 1}\n{"a": 2,}\n', {}, "line 2"),
         ('[{"a": 1, "a": 2}]', {}, "'a' twice"),
@@ -154,7 +170,7 @@ def test_the_options_missing_and_text_apply_to_stored_numbers(read):
         ('[{"a": "\\ud800"}]', {}, "half of a character"),
         ("<!DOCTYPE html><p>Sign in", {}, "a web page"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_bad_file_is_refused_with_its_cause(refused, content, options, words):
     assert words in refused(content, **options)
