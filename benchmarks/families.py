@@ -1,0 +1,75 @@
+"""The reference cases: our whole HTTP call against the fastest R package's fit, whose recorded time gretl scales."""
+
+import gzip
+import json
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from benchmarks.classic import time_gretl, write_table
+from benchmarks.server import Json, Service, running_service
+from estimators.catalogue import SCHEMAS
+
+# Each case's peer and its seconds, all on one machine, where gretl's fit of 100,000 rows took `GRETL_SECONDS`.
+GRETL_SECONDS = 0.55
+PEERS = {
+    "meps_generalized": ("heckmanGE", 0.146),
+    "pnadc_generalized_cluster": ("heckmanGE", 11.0),
+    "meps_t": ("ssmodels", 1.96),
+    "meps_skew_normal": ("ssmodels", 12.4),
+    "meps_birnbaum_saunders": ("ssmodels", 0.80),
+    "meps_robust_two_step": ("ssmrob", 0.40),
+    "mroz_probit": ("sampleSelection", 1.05),
+    "heckman_probit_german": ("GJRM", 2.92),
+    "modulated_bernoulli_logit_probit_german": ("DiSSMod", 20.7),
+    "modulated_poisson_probit": ("DiSSMod", 26.3),
+    "copula_gaussian_poisson": ("GJRM", 0.74),
+    "copula_clayton_normal": ("GJRM", 0.172),
+    "nlswork_switching": ("sampleSelection", 0.79),
+    "nlswork_treatment": ("sampleSelection", 0.56),
+    "smoke_interval": ("sampleSelection", 13.6),
+}
+TARGET, MEAN_TARGET = 10, 30
+_ROUNDS, _REPEATS = 3, 5
+
+
+def _request(service: Service, case: Json, shared: Path, folder: Path) -> Json:
+    table = shared / "data" / case["data"]
+    if table.suffix == ".gz":
+        (folder / table.stem).write_bytes(gzip.decompress(table.read_bytes()))
+        table = folder / table.stem
+    return {"data": {"dataset": service.upload(table)}} | {k: case[k] for k in ("model", "inference") if k in case}
+
+
+def _time(service: Service, name: str, case: Json, request: Json) -> list[float]:
+    seconds, result = service.time_fits(request, _REPEATS)
+    found, expected = result["diagnostics"]["log_likelihood"], case["expect"]["log_likelihood"]
+    if expected is not None and abs(found - expected) > case["tolerance"]["log_likelihood"]:
+        raise RuntimeError(f"{name} has a log-likelihood of {expected}, and we have {found}")
+    return seconds
+
+
+def run(folder: Path, seed: int, shared: Path) -> None:
+    """`shared` holds the folders `reference` and `data`. Cases of a family that we do not offer are left out."""
+    cases = {name: json.loads((shared / "reference" / f"{name}.json").read_text()) for name in PEERS}
+    cases = {name: case for name, case in cases.items() if case["model"]["family"] in SCHEMAS}
+    table, gretl = write_table(folder, 100_000, seed), []
+    ours: dict[str, list[float]] = {name: [] for name in cases}
+    with running_service() as service:
+        requests = {name: _request(service, case, shared, folder) for name, case in cases.items()}
+        for _ in range(_ROUNDS):
+            gretl += time_gretl(table, 3)[0]
+            for name, case in cases.items():
+                ours[name] += _time(service, name, case, requests[name])
+    scale, ratios = median(gretl) / GRETL_SECONDS, []
+    print(f"gretl fits 100,000 rows in {median(gretl):.3f} s, so the peers' times are scaled by {scale:.2f}.\n")
+    print("| Case | Peer | Peer, scaled, ms | selfit, ms | Ratio |")
+    print("| --- " * 5 + "|")
+    for name, seconds in ours.items():
+        peer, recorded = PEERS[name]
+        theirs, time = scale * recorded, median(seconds)
+        ratios.append(theirs / time)
+        print(f"| `{name}` | {peer} | {1e3 * theirs:,.0f} | {1e3 * time:,.1f} | {ratios[-1]:.1f}× |")
+    print(
+        f"\nThe least ratio is {min(ratios):.1f}× (target {TARGET}×), "
+        f"and the geometric mean {geometric_mean(ratios):.1f}× (target {MEAN_TARGET}×)."
+    )
