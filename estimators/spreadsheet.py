@@ -1,11 +1,28 @@
-"""CSV in which no text can be taken for a formula."""
+"""CSV in which text stays text."""
 
-import pandas as pd
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
 
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+# A spreadsheet runs a cell that begins so, even in quotes. A signed number is harmless.
+_FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r\n]"
+_SIGNED_NUMBER = r"^[+-][0-9.]*$"
 
 
-def to_csv(frame: pd.DataFrame, header: bool = True) -> str:
-    """Text that a spreadsheet would evaluate gets a leading apostrophe. Numbers are left as they are."""
-    texts = {name: frame[name].str.replace(_FORMULA, r"'\1", regex=True) for name in frame.select_dtypes("str")}
-    return frame.assign(**texts).to_csv(index=False, header=header, lineterminator="\n")
+def write_csv(schema: pa.Schema, batches: Iterable[pa.RecordBatch], target: Path | BinaryIO) -> None:
+    """Text that a spreadsheet would evaluate gets a leading apostrophe."""
+    schema = pa.schema(zip(_defused(pa.array(schema.names)).to_pylist(), schema.types, strict=True))
+    # A reader would take a row of empty cells for a blank one, and leave it out.
+    with pyarrow.csv.CSVWriter(target, schema, write_options=pyarrow.csv.WriteOptions(null_string="NA")) as writer:
+        for batch in batches:
+            columns = [_defused(cells) if cells.type == pa.string() else cells for cells in batch.columns]
+            writer.write_batch(pa.record_batch(columns, schema=schema))
+
+
+def _defused(cells: pa.Array) -> pa.Array:
+    runs = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _SIGNED_NUMBER))
+    return pc.if_else(runs, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)

@@ -5,14 +5,19 @@ import logging
 import time
 from dataclasses import dataclass, field
 
-from service.problems import ProblemError, unexpected
-from service.schemas.jobs import JobKind, JobStatus
+from service.chunks import Chunks
+from service.problems import ProblemError, out_of_time, unexpected
+from service.schemas.jobs import JobKind, JobRequest, JobStatus
 from service.settings import Settings
 from service.storage.database import new_id
 from service.storage.job_records import JobRecord, JobRecords
 from service.workers.pool import Pool
 from service.workers.process import WorkerCrashedError
-from service.workers.tasks.fits import RunFit
+from service.workers.tasks.answers import StoredFit
+from service.workers.tasks.jobs import Inputs, RunWhole
+
+# Every worker holds the design of each of these, so further ones stay queued.
+_CHUNKED_AT_ONCE = 8
 
 log = logging.getLogger("selfit")
 
@@ -25,17 +30,29 @@ class _Unfinished:
 
 
 class Jobs:
-    def __init__(self, settings: Settings, records: JobRecords, pool: Pool) -> None:
+    def __init__(self, settings: Settings, records: JobRecords, pool: Pool, chunks: Chunks) -> None:
         self._settings = settings
         self._records = records
         self._pool = pool
+        self._chunks = chunks
+        self._chunked = asyncio.Semaphore(_CHUNKED_AT_ONCE)
         self._unfinished: dict[str, _Unfinished] = {}
         self._unrecorded: set[str] = set()
         self._suspended = False
 
-    async def submit(self, kind: JobKind, request: str, table: str, time_limit: float | None) -> JobRecord:
+    async def submit(
+        self, kind: JobKind, request: JobRequest, table: str | None, fit: str | None = None, *, in_chunks: bool = False
+    ) -> JobRecord:
         """Start a job, and return once it is on disk."""
-        job = JobRecord(id=new_id(kind), kind=kind, request=request, table_ref=table, time_limit=time_limit)
+        job = JobRecord(
+            id=new_id(kind),
+            kind=kind,
+            request=request.model_dump_json(),
+            time_limit=request.time_limit,
+            in_chunks=in_chunks,
+            table_ref=table,
+            fit=fit,
+        )
         self._unrecorded.add(job.id)
         try:
             self._start(job)
@@ -48,15 +65,31 @@ class Jobs:
             self._unrecorded.remove(job.id)
         return job
 
-    def get(self, job_id: str) -> JobRecord:
+    def get(self, job_id: str, kind: JobKind | None = None) -> JobRecord:
         job = self._unfinished[job_id].record if job_id in self._unfinished else self._records.get(job_id)
-        if job is None:
-            raise ProblemError("job_not_found", f"There is no job with the id {job_id!r}.")
+        if job is None or kind not in (None, job.kind):
+            raise ProblemError("job_not_found", f"There is no {kind or 'job'} with the id {job_id!r}.")
         return job
+
+    def result_of(self, job: JobRecord) -> bytes:
+        if job.result is None:
+            raise ProblemError(
+                "job_not_succeeded", f"The {job.kind} {job.id} has no result: its status is {job.status}."
+            )
+        return job.result
+
+    def stored_fit(self, fit_id: str) -> StoredFit:
+        job = self.get(fit_id, "fit")
+        assert job.table_ref is not None
+        return StoredFit(self.result_of(job), job.table_ref)
+
+    def is_under_way(self, job: JobRecord) -> bool:
+        """False once it has ended, or the server is stopping."""
+        return not job.has_ended and job.id in self._unfinished
 
     async def wait(self, job: JobRecord, seconds: float) -> None:
         """Return when the job has ended, the time is up or the server is stopping."""
-        if seconds == 0 or job.has_ended or job.id not in self._unfinished:
+        if seconds == 0 or not self.is_under_way(job):
             return
         loop = asyncio.get_running_loop()
         waiter: asyncio.Future[None] = loop.create_future()
@@ -104,7 +137,8 @@ class Jobs:
 
     async def _run(self, job: JobRecord) -> None:
         try:
-            job.result = await self._attempt_until_done(job)
+            inputs = Inputs(job.kind, job.request, job.table_ref, self.stored_fit(job.fit).result if job.fit else None)
+            job.result = await (self._run_in_chunks if job.in_chunks else self._run_whole)(job, inputs)
         except ProblemError as error:
             self._fail(job, error)
         except Exception as error:
@@ -114,23 +148,37 @@ class Jobs:
             job.progress = 1
             self._end(job, "succeeded")
 
-    async def _attempt_until_done(self, job: JobRecord) -> bytes:
+    async def _run_whole(self, job: JobRecord, inputs: Inputs) -> bytes:
         time_limit = min(job.time_limit or self._settings.time_limit, self._settings.time_limit)
         while True:
             try:
                 async with self._pool.lease("jobs", job.table_ref) as worker:
-                    job.status, job.started_at = "running", time.time()
-                    job.attempts += 1
-                    self._save(job)
-                    return await worker.run(RunFit(job.request, job.table_ref, self._pool.free_cores), time_limit)
+                    self._begin(job)
+                    return await worker.run(RunWhole(inputs, self._pool.free_cores), time_limit)
             except WorkerCrashedError:
                 if job.attempts >= self._settings.max_attempts:
                     raise
                 self._requeue(job)
 
+    async def _run_in_chunks(self, job: JobRecord, inputs: Inputs) -> bytes:
+        """The server's time limit is for each chunk: a study's size has a limit of its own."""
+        async with self._chunked:
+            await self._pool.wait_until_ready()
+            self._begin(job)
+            try:
+                async with asyncio.timeout(job.time_limit):
+                    return await self._chunks.run(job, inputs)
+            except TimeoutError:
+                raise out_of_time(job.time_limit or 0) from None
+
+    def _begin(self, job: JobRecord) -> None:
+        job.status, job.started_at = "running", time.time()
+        job.attempts += 1
+        self._save(job)
+
     def _requeue(self, job: JobRecord) -> None:
         if job.status != "queued":
-            job.status, job.started_at = "queued", None
+            job.status, job.started_at, job.progress = "queued", None, 0
             self._save(job)
 
     def _fail(self, job: JobRecord, error: ProblemError) -> None:

@@ -85,3 +85,11 @@ def too_large(what: str, limit: int, setting: str, unit: str = "bytes") -> Probl
 
 def data_deleted() -> ProblemError:
     return ProblemError("data_deleted", "This needs the rows of a dataset that has been deleted. Send them again.")
+
+
+def out_of_time(seconds: float) -> ProblemError:
+    detail = (
+        f"The work was stopped at its time limit of {seconds:g} seconds: "
+        "the lower of the request's time_limit and the server's SELFIT_TIME_LIMIT."
+    )
+    return ProblemError("time_limit_exceeded", detail)

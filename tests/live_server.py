@@ -83,6 +83,11 @@ class LiveServer:
         assert answer.status_code == 201, answer.text
         return answer.json()
 
+    def post(self, path, body, status=200):
+        answer = self.http.post(path, json=body)
+        assert answer.status_code == status, answer.text
+        return answer.json()
+
     def submit(self, request=EXAMPLE_FIT):
         answer = self.http.post("/v1/fits", json=request)
         assert answer.status_code == 202, answer.text
@@ -94,7 +99,7 @@ class LiveServer:
         return answer.json()
 
     def job(self, job, wait=0):
-        return self.http.get(f"/v1/fits/{job['id']}", params={"wait": wait}).json()
+        return self.http.get(f"/v1/jobs/{job['id']}", params={"wait": wait}).json()
 
     def stop(self):
         self._end(self.process.terminate)

@@ -126,7 +126,7 @@ class Averager:
                 return float(weighted.sum() if column is None else weighted @ column)
             values = weighted.copy() if column is None else weighted * column
             values[idle] = 0.0
-            return np.bincount(self.codes, values)
+            return np.asarray(np.bincount(self.codes, values), float)
 
         lines = np.zeros((len(self.groups), 1 + len(self.predictor.names)))
         lines[:, 0] = total(shares, linear.value)

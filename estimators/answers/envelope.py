@@ -17,6 +17,7 @@ from estimators.estimate import Estimate
 from estimators.estimation import Estimation
 from estimators.families.base import LikelihoodFamily, rows_of
 from estimators.maximum_likelihood import estimate_at
+from estimators.models import settled_seed
 from estimators.numerics.compiled import Floats
 from estimators.replicated import Replicated, generator
 
@@ -27,8 +28,7 @@ class SimulatedEnvelope(Replicated[Envelope]):
     """A record holds some of a replication's sorted residuals."""
 
     def __init__(self, fit: Finished, request: EnvelopeRequest) -> None:
-        assert request.seed is not None
-        self._request, self._seed = request, request.seed
+        self._request, self._seed = request, settled_seed(request.seed)
         with np.errstate(all="ignore"):
             self._estimation, self._estimate = fit.estimation, fit.estimate
             self._family, self._predictors = selected_model(fit.estimation, fit.estimate)
@@ -69,7 +69,7 @@ class SimulatedEnvelope(Replicated[Envelope]):
         return estimation.estimate()
 
     def _sorted(self, estimation: Estimation, estimate: Estimate, random: np.random.Generator) -> Floats:
-        return np.sort(residuals(estimation, estimate, random)[self._request.residual])[self._ranks]
+        return np.sort(residuals(estimation, estimate, random)[self._request.residual]).take(self._ranks)
 
     def finish(self, records: Floats) -> Envelope:
         request, used = self._request, records[np.isfinite(records).all(axis=1)]

@@ -78,7 +78,7 @@ def diagnose(result: FitResult, data: pd.DataFrame, **options: Any) -> results.R
 
 
 def envelope(result: FitResult, data: pd.DataFrame, **options: Any) -> results.Envelope:
-    return SimulatedEnvelope(_finished(result, data), requests.EnvelopeRequest(**options).settled()).run()
+    return SimulatedEnvelope(_finished(result, data), requests.EnvelopeRequest(**options)).run()
 
 
 @_quietly

@@ -16,7 +16,6 @@ from estimators.numerics.linear import Linear
 from estimators.predictor import Formed, Predictor
 from estimators.results import FitResult, FitWarning
 from estimators.rows import Mask, describe_rows, describe_values
-from estimators.significance import listed
 from estimators.table import Table
 
 _CELLS_AT_ONCE = 2**17
@@ -29,7 +28,7 @@ def predict_rows(
     quantities = [Quantity(name, predictor, fitted) for name in dict.fromkeys(request.quantities)]
     table = predictor.labelled(table)
     formed = predictor.form(table, dict.fromkeys(name for quantity in quantities for name in quantity.equations))
-    columns: list[dict[str, object]] = [{}, {}, {}, {}]
+    columns: list[dict[str, Floats]] = [{}, {}, {}, {}]
     for quantity in quantities:
         linear = quantity.of({name: formed[name] for name in quantity.equations}, table.n_rows, request.intervals)
         lines = [linear.value]
@@ -37,15 +36,14 @@ def predict_rows(
             errors = np.sqrt(_variances(predictor, formed, linear))
             lines += [errors, *quantity.interval(linear.value, wald.critical * errors)]
         for column, line in zip(columns, lines, strict=False):
-            column[quantity.name] = listed(line)
+            column[quantity.name] = np.ascontiguousarray(np.where(np.isfinite(line), line, np.nan))
     reasons = dict.fromkeys(reason for name in formed for reason in why_undefined(predictor, table, name, formed[name]))
-    values, std_errors, conf_low, conf_high = (column or None for column in columns)
-    # Validating each number would take longer than computing it.
+    std_errors, conf_low, conf_high = (column or None for column in columns[1:])
     return Predictions.model_construct(
-        values=values,  # type: ignore[arg-type]
-        std_errors=std_errors,  # type: ignore[arg-type]
-        conf_low=conf_low,  # type: ignore[arg-type]
-        conf_high=conf_high,  # type: ignore[arg-type]
+        values=columns[0],
+        std_errors=std_errors,
+        conf_low=conf_low,
+        conf_high=conf_high,
         level=wald.level,
         warnings=[FitWarning(code="undefined_rows", message=f"{reason} What needs it is null.") for reason in reasons],
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from estimators.answers.vocabulary import Quantity
-from estimators.models import Level, Model, Seed, settled_seed
+from estimators.models import Level, Model, Seed
 from estimators.restrictions import Hypothesis
 from estimators.schema import Schema
 
@@ -72,9 +72,6 @@ class EnvelopeRequest(Schema):
     seed: Seed | None = None
     """Without it one is drawn, and reported."""
 
-    def settled(self) -> Self:
-        return self.model_copy(update={"seed": settled_seed(self.seed)})
-
 
 class Estimand(Averaging):
     """One number: a coefficient, a quantity's mean, or a variable's effect on that mean."""
@@ -113,7 +110,7 @@ class SensitivityRequest(WithLevel):
 class TableOptions(Schema):
     format: Literal["text", "markdown", "latex", "html", "csv"] = "text"
     titles: list[str] | None = None
-    """One for each fit. By default, its family."""
+    """One for each fit. By default, its number and its family."""
     beneath: Literal["std_error", "interval", "p_value", "statistic"] | None = "std_error"
     """What stands under each estimate. A CSV has a column for every one."""
     digits: int = Field(default=3, ge=1, le=12)

@@ -20,7 +20,6 @@ from estimators.families.parts.margins import add_by_row
 from estimators.models import Heckman
 from estimators.numerics.compiled import Floats
 from estimators.numerics.linear import Predictors
-from estimators.significance import listed
 
 _NORMAL = GeneralizedHeckman(Heckman(selection="", outcome=""))
 
@@ -87,9 +86,9 @@ def diagnose(fit: Finished, request: DiagnosticsRequest) -> RowDiagnostics:
     largest = np.argsort(-cook)[:50]
     index, weights = estimation.design.predictor(estimate.theta, "outcome"), estimation.design.sides[SELECTED].weights
     return RowDiagnostics.model_construct(
-        score_residuals=listed(score),
-        quantile_residuals=listed(quantile),
-        cook_distances=listed(cook),
+        score_residuals=score,
+        quantile_residuals=quantile,
+        cook_distances=cook,
         cook_threshold=threshold,
         influential_rows=(largest[cook[largest] > threshold] + 1).tolist(),
         plots={

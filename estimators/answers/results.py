@@ -1,6 +1,6 @@
 """Answers about a finished fit. Whatever is undefined is None."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -8,7 +8,11 @@ from estimators.answers.requests import ResidualKind, Value
 from estimators.results import FitWarning, Test
 from estimators.schema import Schema
 
-Column = list[float | None]
+if TYPE_CHECKING:
+    from estimators.numerics.compiled import Floats as Column
+else:
+    # An array, with NaN for null. Its results are built unvalidated, which would take longer than computing them.
+    Column = list[float | None]
 Plot = Annotated[dict[str, Any], Field(description="A Vega-Lite specification that holds its own data.")]
 
 

@@ -100,7 +100,7 @@ def _refitted(fit: Finished, model: SelectionModel) -> Finished:
     inference = fit.result.reproduction.inference
     if inference.covariance == "bootstrap":
         kind = "robust" if inference.cluster is None else "cluster"
-        inference = Inference(**inference.model_dump(include={"cluster", "strata", "level"}), covariance=kind)  # type: ignore[arg-type]
+        inference = Inference(**inference.model_dump(include={"cluster", "strata", "level"}), covariance=kind)
     return Finished(fit_model(fit.table, model, inference, threads=fit.threads), fit.table, fit.threads)
 
 

@@ -1,18 +1,19 @@
 """Several fits side by side, equation by equation, as a table for a paper or a spreadsheet."""
 
+import io
 import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import pandas as pd
+import pyarrow as pa
 
 from estimators.answers.markup import Grid, Line, render
 from estimators.answers.requests import TableOptions
 from estimators.errors import FitError, suggestion
 from estimators.results import Coefficient, Derived, FitResult
 from estimators.significance import WALD_COLUMNS
-from estimators.spreadsheet import to_csv
+from estimators.spreadsheet import write_csv
 
 _STARS = 0.05, 0.01, 0.001
 _BENEATH = {
@@ -62,7 +63,8 @@ def tabulate(results: Sequence[FitResult], options: TableOptions) -> str:
             lines.append(Line("fact", fact, [(_fact(value), "") for value in values]))
     notes = [_BENEATH[options.beneath]] if options.beneath else []
     notes += ["; ".join(f"{'*' * (k + 1)} p < {cut}" for k, cut in enumerate(_STARS)) + "."] if options.stars else []
-    titles = [f"({k + 1}) {column.title}" if len(columns) > 1 else column.title for k, column in enumerate(columns)]
+    numbered = len(columns) > 1 and options.titles is None
+    titles = [f"({k + 1}) {column.title}" if numbered else column.title for k, column in enumerate(columns)]
     return render(Grid(titles, lines, " ".join(notes)), options.format)
 
 
@@ -77,12 +79,9 @@ def _columns(result: FitResult, title: str, uncorrected: bool) -> list[_Column]:
         "BIC": fit.bic,
         "Covariance": result.covariance.kind,
     }
-    plain = _Column(
-        "uncorrected", {(row.equation, row.term): row for row in result.uncorrected}, {"Selected": fit.n_selected}
-    )
-    return [_Column(title, rows | {("derived", row.name): row for row in result.derived}, facts), plain][
-        : 1 + uncorrected
-    ]
+    own = _Column(title, rows | {("derived", row.name): row for row in result.derived}, facts)
+    plain = _Column("uncorrected", {(r.equation, r.term): r for r in result.uncorrected}, {"Selected": fit.n_selected})
+    return [own, plain] if uncorrected else [own]
 
 
 def _labelled(term: str, labels: Mapping[str, str]) -> str:
@@ -92,7 +91,7 @@ def _labelled(term: str, labels: Mapping[str, str]) -> str:
     parts = []
     for part in re.split(r":(?![^\[(]*[\])])", term):
         found = re.fullmatch(r"(?:(?:C|factor)\((.+)\)|(.+?))(?:\[(.*)\])?", part)
-        name = found and (found[1] or found[2])
+        name = (found[1] or found[2]) if found else ""
         parts.append(f"{labels[name]}{f': {found[3]}' if found[3] else ''}" if found and name in labels else part)
     return " × ".join(parts) if ":".join(parts) != term else term
 
@@ -137,4 +136,6 @@ def _flat(columns: list[_Column], sections: dict[str, list[str]], labels: Mappin
         for term in terms
         if (row := column.rows.get((equation, term))) is not None
     ]
-    return to_csv(pd.DataFrame(records))
+    rows, content = pa.RecordBatch.from_pylist(records), io.BytesIO()
+    write_csv(rows.schema, [rows], content)
+    return content.getvalue().decode()

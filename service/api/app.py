@@ -5,11 +5,13 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from service.api import datasets, families, fits, health, jobs
+from service.api import answers, datasets, families, fits, health, jobs, simulations
 from service.api.errors import EXCEPTION_HANDLERS
 from service.api.guard import SameOriginGuard
 from service.api.openapi import complete
 from service.backend import Backend
+
+_MODULES = fits, answers, simulations, jobs, datasets, families, health
 
 
 class _Api(FastAPI):
@@ -18,7 +20,7 @@ class _Api(FastAPI):
             title="selfit",
             summary="Fits sample-selection (Heckman) models.",
             version=version("selfit"),
-            routes=[route for module in (fits, jobs, datasets, families, health) for route in module.router.routes],
+            routes=[route for module in _MODULES for route in module.router.routes],
             exception_handlers=EXCEPTION_HANDLERS,
             separate_input_output_schemas=False,
             # FastAPI's pages for reading the document load their scripts from another site.

@@ -1,25 +1,90 @@
-"""What all kinds of job share: their document, and cancelling."""
+"""What all kinds of job share: their document, their events, and cancelling."""
+
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+from fastapi.sse import format_sse_event
+from pydantic import Field
 
-from service.api.requests import backend_of, refuse_query
+from service.api.openapi import takes
+from service.api.requests import backend_of, query_of, refuse_query
+from service.jobs import Jobs
+from service.schemas.answers import EnvelopeJob, SensitivityJob
+from service.schemas.common import WaitQuery
 from service.schemas.fits import Fit
-from service.schemas.jobs import JobState
+from service.schemas.jobs import JobKind, JobState
+from service.schemas.simulations import Simulation
 from service.storage.job_records import JobRecord
 
 router = APIRouter(tags=["jobs"])
 
+AnyJob = Annotated[Fit | Simulation | EnvelopeJob | SensitivityJob, Field(discriminator="kind")]
 
-def job_response(job: JobRecord, status_code: int = 200, headers: dict[str, str] | None = None) -> Response:
+_FOLDERS = {"fit": "fits", "simulation": "simulations"}
+_EVENT_SECONDS = 0.25
+_LONGEST_SILENCE = 10
+
+
+async def started(request: Request, job: JobRecord, query: WaitQuery) -> Response:
+    """The answer to a call that has made a job."""
+    await backend_of(request).jobs.wait(job, query.wait)
+    return _response(job, 201 if job.has_ended else 202, {"Location": f"/v1/{_FOLDERS.get(job.kind, 'jobs')}/{job.id}"})
+
+
+async def awaited(request: Request, job_id: str, kind: JobKind | None = None) -> Response:
+    """The answer to a call that reads a job."""
+    query, jobs = query_of(request, WaitQuery), backend_of(request).jobs
+    job = jobs.get(job_id, kind)
+    await jobs.wait(job, query.wait)
+    return _response(job)
+
+
+def _response(job: JobRecord, status_code: int = 200, headers: dict[str, str] | None = None) -> Response:
     """The job's state, with its stored JSON spliced in rather than parsed and written again."""
-    state = JobState.model_validate(job, from_attributes=True).model_dump_json().encode()
     stored = (job.request.encode(), job.result or b"null", (job.error or "null").encode())
-    body = b'%b,"request":%b,"result":%b,"error":%b}' % (state.removesuffix(b"}"), *stored)
+    body = b'%b,"request":%b,"result":%b,"error":%b}' % (_state(job).encode().removesuffix(b"}"), *stored)
     return Response(body, status_code, headers, "application/json")
 
 
-@router.post("/v1/jobs/{id}/cancel", operation_id="cancel_job", response_model=Fit)
+def _state(job: JobRecord) -> str:
+    return JobState.model_validate(job, from_attributes=True).model_dump_json()
+
+
+@router.get("/v1/jobs/{id}", operation_id="get_job", response_model=AnyJob, openapi_extra=takes(WaitQuery))
+async def get_job(request: Request, id: str) -> Response:
+    """Returns a job of any kind, with its result or its error once it has ended."""
+    return await awaited(request, id)
+
+
+@router.post("/v1/jobs/{id}/cancel", operation_id="cancel_job", response_model=AnyJob)
 async def cancel_job(request: Request, id: str) -> Response:
     """Stops a queued or running job, and returns it. A job that has already ended stays as it is."""
     refuse_query(request)
-    return job_response(backend_of(request).jobs.cancel(id))
+    return _response(backend_of(request).jobs.cancel(id))
+
+
+@router.get(
+    "/v1/jobs/{id}/events",
+    operation_id="follow_job",
+    response_class=Response,
+    responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
+)
+async def follow_job(request: Request, id: str) -> Response:
+    """Sends the job's state as server-sent events: `progress` whenever it moves, and last of all `end`."""
+    refuse_query(request)
+    jobs, headers = backend_of(request).jobs, {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(_events(jobs, jobs.get(id)), headers=headers, media_type="text/event-stream")
+
+
+async def _events(jobs: Jobs, job: JobRecord) -> AsyncIterator[bytes]:
+    sent, due = None, 0.0
+    while jobs.is_under_way(job):
+        if (job.status, job.progress) != sent or time.monotonic() > due:
+            sent, due = (job.status, job.progress), time.monotonic() + _LONGEST_SILENCE
+            yield format_sse_event(event="progress", data_str=_state(job))
+        await jobs.wait(job, _EVENT_SECONDS)
+    if job.has_ended:  # Otherwise the server is stopping, and a client reconnects.
+        yield format_sse_event(event="end", data_str=_state(job))

@@ -48,14 +48,22 @@ async def body_of(request: Request, schema: type[SchemaT]) -> SchemaT:
 
 async def _document(request: Request, schema: type[SchemaT]) -> SchemaT:
     """A worker reads a body that is large or has rows in it."""
-    backend = backend_of(request)
-    limit = backend.settings.max_json_size
-    if (body := await _small_body(request, limit)) is not None:
-        document = parse_json(schema, body, backend.settings.max_json_depth)
+    async with unstored_body(request, schema) as body:
+        return await backend_of(request).datasets.read_request(schema, body) if isinstance(body, Path) else body
+
+
+@asynccontextmanager
+async def unstored_body(request: Request, schema: type[SchemaT]) -> AsyncIterator[SchemaT | Path]:
+    """The JSON body; or, if it is large or has rows in it, a file that holds it."""
+    settings = backend_of(request).settings
+    if (body := await _small_body(request, settings.max_json_size)) is not None:
+        # Where every field has a default, no body is needed.
+        document = parse_json(schema, body or b"{}", settings.max_json_depth)
         if (data := data_of(document)) is None or not data.is_inline:
-            return document
-    async with spooled_body(request, limit, "SELFIT_MAX_JSON_SIZE") as path:
-        return await backend.datasets.read_request(schema, path)
+            yield document
+            return
+    async with spooled_body(request, settings.max_json_size, "SELFIT_MAX_JSON_SIZE") as path:
+        yield path
 
 
 async def _small_body(request: Request, limit: int) -> bytes | None:
@@ -73,5 +81,6 @@ async def spooled_body(request: Request, limit: int, setting: str) -> AsyncItera
 
 
 def _declared_length(request: Request) -> int | None:
-    length = request.headers.get("content-length")
-    return None if length is None else int(length)
+    if (length := request.headers.get("content-length")) is not None:
+        return int(length)
+    return None if "transfer-encoding" in request.headers else 0

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import secrets
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Iterator
@@ -17,6 +18,7 @@ class DataDirectory:
         self.root = root.expanduser().resolve()
         self.database = self.root / "selfit.sqlite3"
         self.tables = self.root / "tables"
+        self.estimates = self.root / "estimates"
         self.incoming = self.root / "incoming"
         self.kernels = self.root / "kernels"
 
@@ -28,8 +30,8 @@ class DataDirectory:
                 self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
                 lock = stack.enter_context((self.root / "server.lock").open("a"))
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                self.tables.mkdir(exist_ok=True)
-                self.incoming.mkdir(exist_ok=True)
+                for folder in (self.tables, self.estimates, self.incoming):
+                    folder.mkdir(exist_ok=True)
             except BlockingIOError:
                 raise StartupError(
                     f"the data directory {self.root} is in use by another selfit server. "
@@ -43,6 +45,10 @@ class DataDirectory:
                 else:
                     abandoned.unlink()
             yield self
+
+    def draft(self) -> Path:
+        """A name for a new file, which the next start removes if it is still there."""
+        return self.incoming / f"selfit-{secrets.token_hex(8)}"
 
     @asynccontextmanager
     async def scratch(self) -> AsyncIterator[Path]:

@@ -24,7 +24,9 @@ _jobs = sql.Table(
     sql.Column("created_at", sql.Double, nullable=False),
     sql.Column("started_at", sql.Double),
     sql.Column("finished_at", sql.Double),
-    sql.Column("table_ref", sql.Text, nullable=False),
+    sql.Column("in_chunks", sql.Boolean, nullable=False),
+    sql.Column("table_ref", sql.Text),
+    sql.Column("fit", sql.Text),
     sql.Column("request", sql.Text, nullable=False),
     sql.Column("error", sql.Text),
     sql.Column("result", sql.LargeBinary),
@@ -45,11 +47,13 @@ class JobRecord:
     status: JobStatus = "queued"
     progress: float = 0
     attempts: int = 0
-    time_limit: float | None
+    time_limit: float | None = None
     created_at: float = field(default_factory=time.time)
     started_at: float | None = None
     finished_at: float | None = None
-    table_ref: str
+    in_chunks: bool = False
+    table_ref: str | None = None
+    fit: str | None = None
     request: str
     error: str | None = None
     result: bytes | None = None
@@ -57,6 +61,12 @@ class JobRecord:
     @property
     def has_ended(self) -> bool:
         return self.status not in _UNFINISHED
+
+    @property
+    def seconds_left(self) -> float | None:
+        if self.status != "running" or self.started_at is None or self.progress == 0:
+            return None
+        return round((time.time() - self.started_at) * (1 / self.progress - 1), 2)
 
 
 class JobRecords:

@@ -9,6 +9,8 @@ import pkgutil
 import socket
 from importlib import import_module
 
+import numpy as np
+
 from estimators.errors import FitError
 from service.problems import ProblemError, unexpected
 from service.settings import Settings
@@ -37,7 +39,8 @@ def work(channel: socket.socket, settings: Settings, directory: DataDirectory) -
 
 def _outcome(task: Task[object], workspace: Workspace) -> object:
     try:
-        return handle(task, workspace)
+        with np.errstate(all="ignore"):  # The estimators judge what overflows where they use it.
+            return handle(task, workspace)
     except ProblemError as error:
         return error
     except FitError as error:

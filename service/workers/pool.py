@@ -4,14 +4,16 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Literal
+from typing import Literal, get_args
 
 from service.settings import Settings, usable_cores
 from service.storage.data_directory import DataDirectory
 from service.workers.process import Worker
+from service.workers.tasks import ResultT, Task
 
-# Intake has its own lane, so that an upload never waits behind long jobs: the pool grows to make room for it.
-Lane = Literal["jobs", "intake"]
+# Each kind of work has a lane, and the pool grows to make room for all: so a fit overtakes a study's chunks, and
+# neither an upload nor a prediction waits behind long jobs.
+Lane = Literal["jobs", "chunks", "answers", "intake"]
 
 _INTAKE_AT_ONCE = 2
 _RETRY_SECONDS = 2
@@ -24,12 +26,14 @@ class Pool:
         self._settings = settings
         self._directory = directory
         self._cores = usable_cores()
-        self._lanes = {"jobs": asyncio.Semaphore(settings.workers), "intake": asyncio.Semaphore(_INTAKE_AT_ONCE)}
+        widths = dict.fromkeys(get_args(Lane), settings.workers) | {"intake": _INTAKE_AT_ONCE}
+        self._lanes = {lane: asyncio.Semaphore(width) for lane, width in widths.items()}
         self._workers: set[Worker] = set()
         self._idle: list[Worker] = []
         self._leases = 0
         self._worker_wanted = asyncio.Event()
         self._worker_freed = asyncio.Event()
+        self._started = asyncio.Event()
 
     def start(self) -> None:
         self._keeper = asyncio.create_task(self._keep_full())
@@ -42,6 +46,9 @@ class Pool:
     @property
     def is_ready(self) -> bool:
         return bool(self._workers)
+
+    async def wait_until_ready(self) -> None:
+        await self._started.wait()
 
     @property
     def free_cores(self) -> int:
@@ -62,6 +69,10 @@ class Pool:
                     self._offer(worker)
             finally:
                 self._leases -= 1
+
+    async def run(self, lane: Lane, task: Task[ResultT], table: str | None = None) -> ResultT:
+        async with self.lease(lane, table) as worker:
+            return await worker.run(task, self._settings.time_limit)
 
     async def _take(self, table: str | None) -> Worker:
         while not self._idle:
@@ -88,6 +99,7 @@ class Pool:
         log.info("Loading the estimators. The first start compiles them, which takes a minute or two")
         await self._fill()
         log.info("Ready")
+        self._started.set()
         while True:
             await self._worker_wanted.wait()
             self._worker_wanted.clear()

@@ -17,7 +17,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from service.problems import ProblemError
+from service.problems import ProblemError, out_of_time
 from service.settings import Settings
 from service.storage.data_directory import DataDirectory
 from service.workers.tasks import FRAME_LENGTH, ResultT, Task, frame
@@ -154,11 +154,7 @@ class Worker:
 
     def _time_out(self, time_limit: float) -> None:
         if not self._answer.done():
-            detail = (
-                f"The work was stopped at its time limit of {time_limit:g} seconds: "
-                "the lower of the request's time_limit and the server's SELFIT_TIME_LIMIT."
-            )
-            self._abort(ProblemError("time_limit_exceeded", detail))
+            self._abort(out_of_time(time_limit))
 
     def _abort(self, error: ProblemError) -> None:
         self.kill()

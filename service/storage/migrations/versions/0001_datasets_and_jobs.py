@@ -14,7 +14,9 @@ def upgrade() -> None:
         sql.Column("format_version", sql.Integer, nullable=False),
         sql.Column("table_ref", sql.Text, nullable=False),
         sql.Column("document", sql.Text, nullable=False),
+        sql.Column("listing", sql.Text),
     )
+    op.create_index("datasets_by_table", "datasets", ["table_ref"])
     op.create_table(
         "jobs",
         sql.Column("id", sql.Text, primary_key=True),
@@ -27,7 +29,9 @@ def upgrade() -> None:
         sql.Column("created_at", sql.Double, nullable=False),
         sql.Column("started_at", sql.Double),
         sql.Column("finished_at", sql.Double),
-        sql.Column("table_ref", sql.Text, nullable=False),
+        sql.Column("in_chunks", sql.Boolean, nullable=False),
+        sql.Column("table_ref", sql.Text),
+        sql.Column("fit", sql.Text),
         sql.Column("request", sql.Text, nullable=False),
         sql.Column("error", sql.Text),
         sql.Column("result", sql.LargeBinary),

@@ -1,0 +1,34 @@
+"""A study's tables as Parquet files."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import get_args
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from estimators.schema import Schema
+from service.storage.table_files import sync
+
+_TYPES: dict[object, pa.DataType] = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+
+
+def write_estimates(frames: Iterator[pd.DataFrame], path: Path) -> None:
+    first = next(frames)
+    kinds = {"i": pa.int64(), "f": pa.float64()}
+    schema = pa.schema((name, kinds.get(first[name].dtype.kind, pa.string())) for name in first)
+    with pq.ParquetWriter(path, schema) as writer:
+        for frame in chain([first], frames):
+            writer.write_table(pa.Table.from_pandas(frame, schema, preserve_index=False, nthreads=1))
+    sync(path)
+
+
+def write_rows(kind: type[Schema], rows: Sequence[Schema], path: Path) -> None:
+    """The columns' types come from `kind`, so that they hold even where there is no value."""
+    schema = pa.schema(
+        (name, _TYPES.get((*get_args(field.annotation), field.annotation)[0], pa.string()))
+        for name, field in kind.model_fields.items()
+    )
+    pq.write_table(pa.Table.from_pylist([dict(row) for row in rows], schema), path)

@@ -1,0 +1,79 @@
+"""Questions about finished fits that are answered at once."""
+
+from functools import cache
+from pathlib import Path
+
+import orjson
+from pydantic_core import to_json
+
+from estimators.answers import requests
+from estimators.answers.effects import average, effects
+from estimators.answers.finished import Finished
+from estimators.answers.predictions import predict_rows
+from estimators.answers.residuals import diagnose
+from estimators.answers.tables import tabulate
+from estimators.answers.testing import compare, test_hypothesis
+from estimators.results import FitResult
+from estimators.table import Table
+from service.problems import ProblemError
+from service.readers.context import Context
+from service.readers.inline import read_inline
+from service.readers.upload import read_file
+from service.schemas.answers import ComparisonQuestion, PredictionsQuestion, TableQuestion
+from service.schemas.data import Data, ReadOptions
+from service.storage.parquet import loaded_table
+from service.validation import parse_json
+from service.workers.tasks import SMALL_JSON_SIZE
+from service.workers.tasks.answers import Answer, Ask, Predict
+from service.workers.workspace import Workspace, handle
+
+_LONG_ANSWER = 2**20
+
+
+@handle.register
+def _ask(task: Ask, workspace: Workspace) -> Answer:
+    question, results = task.question, [FitResult.model_validate_json(fit.result) for fit in task.fits]
+    if isinstance(question, TableQuestion):
+        return tabulate(results, question).encode()
+    tables = [workspace.tables.get(fit.table) for fit in task.fits]
+    fits = [Finished(result, table, task.threads) for result, table in zip(results, tables, strict=True)]
+    match question:
+        case ComparisonQuestion():
+            return to_json(compare(fits), inf_nan_mode="null")
+        case requests.EffectRequest():
+            return to_json(effects(fits[0], question), inf_nan_mode="null")
+        case requests.AverageRequest():
+            return to_json(average(fits[0], question), inf_nan_mode="null")
+        case requests.HypothesisRequest():
+            return to_json(test_hypothesis(fits[0], question), inf_nan_mode="null")
+    assert isinstance(question, requests.DiagnosticsRequest)
+    return _of_arrays(diagnose(fits[0], question), workspace)
+
+
+@handle.register
+def _predict(task: Predict, workspace: Workspace) -> Answer:
+    question, result = task.question, FitResult.model_validate_json(task.fit.result)
+    if isinstance(question, Path):
+        question = parse_json(PredictionsQuestion, question.read_bytes(), workspace.settings.max_json_depth)
+    table = _rows(question.data, task.rows, workspace)
+    fitted = cache(lambda: Finished(result, workspace.tables.get(task.fit.table)))
+    return _of_arrays(predict_rows(result, table, question, fitted), workspace)
+
+
+def _rows(data: Data | None, rows: str | Path | None, workspace: Workspace) -> Table:
+    if isinstance(rows, str):
+        return workspace.tables.get(rows)
+    if data is not None and rows is not None:
+        return loaded_table(read_file(rows, data.options or ReadOptions(), workspace.settings).arrow)
+    if data is None or not data.is_inline:
+        raise ProblemError("too_large", f"Apart from inline data, a request may hold {SMALL_JSON_SIZE:,} bytes.")
+    return loaded_table(read_inline(data, Context(workspace.settings)).arrow)
+
+
+def _of_arrays(result: object, workspace: Workspace) -> Answer:
+    """orjson writes an array without making a Python number of each cell, and NaN as null."""
+    content = orjson.dumps(result, default=dict, option=orjson.OPT_SERIALIZE_NUMPY)
+    if len(content) < _LONG_ANSWER:
+        return content
+    (path := workspace.directory.draft()).write_bytes(content)
+    return path

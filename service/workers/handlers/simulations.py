@@ -1,0 +1,45 @@
+"""Drawing one sample of a study, and writing its tables out."""
+
+import pyarrow.parquet as pq
+
+from estimators.overlay import to_frame
+from estimators.results import FitResult
+from estimators.schema import Schema
+from estimators.simulation.population import Population
+from estimators.simulation.results import FitCounts, Rejections, StudyResult, Summary
+from service.problems import too_large
+from service.readers.columns import TypedTable
+from service.views.csv_export import write_csv
+from service.views.study_export import write_rows
+from service.workers.handlers.intake import store
+from service.workers.tasks.intake import StoredTable
+from service.workers.tasks.simulations import DrawSample, ExportStudy
+from service.workers.workspace import Workspace, handle
+
+_ROWS: dict[str, type[Schema]] = {"summaries": Summary, "tests": Rejections, "fits": FitCounts}
+
+
+@handle.register
+def _draw_sample(task: DrawSample, workspace: Workspace) -> StoredTable:
+    request, limit = task.request, workspace.settings.max_decompressed_size
+    assert request.seed is not None
+    table = None if task.table is None else workspace.tables.get(task.table)
+    fit = None if task.fit is None else FitResult.model_validate_json(task.fit)
+    design = request.stated_design().narrowed(None if request.n is None else [request.n], None)
+    population = Population(design, request.seed, table, fit)
+    if 8 * population.sizes[0] * len(population.pilot().names) > limit:
+        raise too_large("The sample", limit, "SELFIT_MAX_DECOMPRESSED_SIZE")
+    sample = population.draw(population.sizes[0], request.replication - 1)
+    return store(TypedTable.from_frame(to_frame(sample)), task.scratch, workspace)
+
+
+@handle.register
+def _export_study(task: ExportStudy, workspace: Workspace) -> None:
+    source = task.source
+    if isinstance(source, bytes):
+        rows = getattr(StudyResult.model_validate_json(source), task.part)
+        source = task.target if task.format == "parquet" else task.target.with_suffix(".parquet")
+        write_rows(_ROWS[task.part], rows, source)
+    if task.format == "csv":
+        with pq.ParquetFile(source) as file:
+            write_csv(file, task.target)

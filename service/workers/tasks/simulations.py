@@ -1,0 +1,26 @@
+"""What is asked of a study apart from running it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from service.schemas.simulations import DrawRequest, StudyPart
+from service.workers.tasks import Task
+from service.workers.tasks.intake import StoredTable
+
+
+@dataclass(frozen=True)
+class DrawSample(Task[StoredTable]):
+    request: DrawRequest
+    table: str | None
+    fit: bytes | None
+    scratch: Path
+
+
+@dataclass(frozen=True)
+class ExportStudy(Task[None]):
+    source: Path | bytes
+    """The file of estimates, or for the other parts the result as JSON."""
+    part: StudyPart
+    format: Literal["csv", "parquet"]
+    target: Path
