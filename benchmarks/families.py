@@ -60,15 +60,17 @@ def run(folder: Path, seed: int, shared: Path) -> None:
             gretl += time_gretl(table, 3)[0]
             for name, case in cases.items():
                 ours[name] += _time(service, name, case, requests[name])
-    scale, ratios = median(gretl) / GRETL_SECONDS, []
-    print(f"gretl fits 100,000 rows in {median(gretl):.3f} s, so the peers' times are scaled by {scale:.2f}.\n")
-    print("| Case | Peer | Peer, scaled, ms | selfit, ms | Ratio |")
-    print("| --- " * 5 + "|")
+    # gretl's best time: its threads suffer far more from a busy machine than the peers would, which would flatter us.
+    scale, ratios = min(gretl) / GRETL_SECONDS, []
+    print(f"gretl fits 100,000 rows in {min(gretl):.3f} s, so the peers' times are scaled by {scale:.2f}.\n")
+    print("| Case | Peer | Peer, scaled, ms | selfit, ms | Ratio | Ratio, unscaled |")
+    print("| --- " * 6 + "|")
     for name, seconds in ours.items():
         peer, recorded = PEERS[name]
         theirs, time = scale * recorded, median(seconds)
         ratios.append(theirs / time)
-        print(f"| `{name}` | {peer} | {1e3 * theirs:,.0f} | {1e3 * time:,.1f} | {ratios[-1]:.1f}× |")
+        times = f"{1e3 * theirs:,.0f} | {1e3 * time:,.1f}"
+        print(f"| `{name}` | {peer} | {times} | {ratios[-1]:.1f}× | {recorded / time:.1f}× |")
     print(
         f"\nThe least ratio is {min(ratios):.1f}× (target {TARGET}×), "
         f"and the geometric mean {geometric_mean(ratios):.1f}× (target {MEAN_TARGET}×)."
