@@ -29,6 +29,7 @@ class Profiler:
     """Follows the profile through the peak that is reported."""
 
     def __init__(self, climber: Climber, axis: Axis, best: Peak, peaks: list[Peak]) -> None:
+        axis = next((own for own in climber.axes if own.equation == axis.equation), axis)  # as suited to the data
         self.climber, self.axis, self.best, self.peaks = climber, axis, best, peaks
         self.held = climber.place(axis)
         self.free = without(climber.free, self.held)
@@ -38,7 +39,7 @@ class Profiler:
 
     def at(self, value: float, near: Section) -> Section:
         """Maximise over the other parameters, from where the ridge through a known section leads."""
-        rows, hessian = float(self.climber.design.rows), near.point.hessian
+        rows, hessian = self.climber.telling_rows, near.point.hessian
         tangent = solve(hessian, self.free, hessian[self.held], rows)[0]
         theta = near.point.theta + (value - near.point.theta[self.held]) * tangent
         theta[self.held] = value
@@ -62,13 +63,13 @@ class Profiler:
         """Sections from the top outward, until the profile is far below `cut` with no peak above it further on."""
         top, (low, high) = self.top, self.axis.edges
         error = math.sqrt(self.best.inverse[self.held, self.held]) if self.best.kind == "maximum" else 0.0
-        near = top.at + sign * _NEAR * min(error, 1 + abs(top.at) / 2)
-        values = np.unique([*near, *self.axis.stops, 0.0, 0.4 * low, 0.4 * high])[::sign]
+        near = top.at + sign * _NEAR * min(error, self.axis.unit + abs(top.at) / 2)
+        values = np.unique([*near, *self.axis.stops, 0.0])[::sign]
         rivals = [sign * peak.theta[self.held] for peak in self.peaks if peak.value > cut]
         sections = [top]
         for value in values[(sign * (values - top.at) > 1e-9) & (values >= low) & (values <= high)].tolist():
-            last, beyond = sections[-1], abs(value) > self.axis.stops[-1]
-            # Past the stops a section is costly, and of use only if the profile can still be above the cut.
+            last, beyond = sections[-1], abs(value) >= self.axis.stops[-1]
+            # From the last stop on a section is costly, and of use only if the profile can still be above the cut.
             hope = max(0.0, 2 * sign * last.slope * abs(last.at)) if beyond else HOPELESS
             if last.value + hope < cut and sign * value > max(rivals):
                 break

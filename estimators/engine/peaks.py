@@ -1,6 +1,6 @@
 """Climb from a start, and say what was reached: a maximum, a boundary, or neither."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -41,6 +41,17 @@ class Axis(NamedTuple):
     core: tuple[float, float] = (0.0, 0.0)
     """The stops that are visited however low the profile has fallen."""
     limit: Limit | None = None
+    unit_in: Callable[[Design], float] | None = None
+    """Where the parameter's scale depends on the data: what the values above are to be multiplied by."""
+    unit: float = 1.0
+    """What they have been multiplied by."""
+
+    def suited_to(self, design: Design) -> "Axis":
+        if self.unit_in is None:
+            return self
+        unit = self.unit_in(design)
+        edges, far, core = ((unit * low, unit * high) for low, high in (self.edges, self.far, self.core))
+        return self._replace(edges=edges, far=far, stops=unit * self.stops, core=core, unit_in=None, unit=unit)
 
 
 def both_signs(stops: Sequence[float]) -> Floats:
@@ -95,6 +106,8 @@ class Climber:
         self.axes = [axis for axis in axes if design.layouts[axis.equation].to_terms.size]
         if restriction is not None:
             self.axes = [axis for axis in self.axes if self.place(axis) in free]
+        # Flatness is judged per row, and a parameter of a large unit has that much less information in each.
+        self.telling_rows = design.rows / max([1.0, *(0.1 * axis.unit for axis in self.axes)]) ** 2
         self.edges = np.full((2, design.size), np.inf)
         self.edges[0] = -np.inf
         for axis in self.axes:
@@ -132,7 +145,7 @@ class Climber:
         return peak._replace(kind="failed", flat=(peak.theta - start)[:, None])
 
     def _judge(self, ascent: Ascent, start: Floats) -> Peak:
-        point, rows = ascent.point, float(self.design.rows)
+        point, rows = ascent.point, self.telling_rows
         inverse, regular = invert_information(point.hessian, self.free, rows)
         if ascent.status == CONVERGED:
             inverse, flat = (inverse, inverse[:, :0]) if regular else split_flat(point.hessian, self.free, rows)
@@ -171,15 +184,18 @@ class Climber:
         free = without(self.free, self.free_of(axis))
         others = [other for other in self.axes if other is not axis]
         limit = Climber(self.design, self.problem, free, others, self.restriction).reach(theta)
+        end = axis.equation, axis.limit.sign
         if axis.limit.attained or limit.value > peak.value - _AS_HIGH:
-            return limit._replace(ends=(*limit.ends, (axis.equation, axis.limit.sign)))
+            return limit._replace(ends=(*limit.ends, end))
+        if peak.kind == "failed" and len(self.free_of(axis)) > 1:  # the slopes are running off
+            return peak._replace(kind="boundary", ends=(end,), flat=peak.inverse[:, :0])
         return peak
 
     def _higher_neighbour(self, peak: Peak) -> Floats | None:
         """Newton also comes to rest where a profile only pauses, so a weakly curved one must fall on both sides."""
         ends = dict(peak.ends)
         for axis in self.axes:
-            held, nudges, gain = self.place(axis), [_NUDGE, -_NUDGE], 1e-10 * self.design.rows
+            held, nudges, gain = self.place(axis), [_NUDGE * axis.unit, -_NUDGE * axis.unit], 1e-10 * self.design.rows
             if axis.equation in ends and not (axis.limit and axis.limit.attained):
                 # A limit at infinity is flat whichever way the likelihood leans, so look from well inside.
                 nudges, gain = [0.6 * axis.far[ends[axis.equation] > 0] - peak.theta[held]], 2 * _AS_HIGH

@@ -10,6 +10,7 @@ from estimators.engine.design import Design
 from estimators.engine.passes import Point, Problem
 from estimators.engine.peaks import Axis, Climber, Peak, without
 from estimators.engine.profile import walk
+from estimators.engine.storage import SELECTED
 from estimators.engine.subsample import subsample
 from estimators.errors import FitError
 from estimators.numerics.compiled import Floats, Integers
@@ -18,6 +19,8 @@ from estimators.numerics.compiled import Floats, Integers
 HOPELESS = 20.0
 # A subsample cannot tell apart the stops within this much of its best one.
 _NOISE = 6.0
+# With fewer selected rows than this, peaks that no profile passes near are common, and cheap to look for.
+_FEW_ROWS = 160
 _ROUGH = 1e-4  # the tolerance of a climb that only leads to a start
 
 
@@ -57,9 +60,10 @@ def find_peaks(design: Design, likelihood: Likelihood) -> list[Peak]:
 
 def climber_of(design: Design, likelihood: Likelihood) -> Climber:
     problem, restriction = likelihood.problem(design), design.restriction
+    axes = [axis.suited_to(design) for axis in likelihood.axes]
     if restriction is None:
-        return Climber(design, problem, np.arange(design.size), likelihood.axes)
-    return Climber(design, restriction.applied_to(problem), restriction.free, likelihood.axes, restriction)
+        return Climber(design, problem, np.arange(design.size), axes)
+    return Climber(design, restriction.applied_to(problem), restriction.free, axes, restriction)
 
 
 def _add(peaks: list[Peak], peak: Peak) -> None:
@@ -96,7 +100,7 @@ class _Exploration:
     def __init__(self, design: Design, likelihood: Likelihood) -> None:
         self.climber = climber_of(design, likelihood)
         self.peaks: list[Peak] = []
-        self.vague = False
+        self.vague, self.few_rows = False, design.sides[SELECTED].rows < _FEW_ROWS
         starts = _starts(design, likelihood)
         for k, start in enumerate(starts):
             _add(self.peaks, self.climber.reach(start)._replace(conventional=k == 0))
@@ -104,7 +108,7 @@ class _Exploration:
         for axis in scanned:
             self._scan(axis, starts[0])
         rivals = sum(peak.value > self.best - HOPELESS for peak in self.peaks)
-        if len(scanned) > 1 and (rivals > 1 or self.highest is None):
+        if len(scanned) > 1 and (rivals > 1 or self.highest is None or self.few_rows):
             self._cross(scanned, starts[0])
 
     @property
@@ -129,14 +133,16 @@ class _Exploration:
                 return
         if (peak := self.highest) is not None:
             self._follow(peak.point, np.nan, without(free, mean), axis)
-        if slopes and (len(self.peaks) > 1 or self.highest is None):
+        if slopes and (len(self.peaks) > 1 or self.highest is None or self.few_rows):
             self._scatter(axis, point.theta)
 
     def _scatter(self, axis: Axis, start: Floats) -> None:
         """Profiles are lines through a space of several dimensions. Where they meet rivals, try the rest of it too."""
         own = self.climber.free_of(axis)
         others, random = without(self.climber.free, own), np.random.default_rng(0)
-        for spread in np.linspace(0.5, 3.0, 2 * min(len(own), 4)):
+        count, width = 2 * min(len(own), 4), axis.core[1] - axis.core[0]
+        spreads = [*np.linspace(0.23, 1.36, count), *np.linspace(1.0, 3.5, 2 * count if self.few_rows else 0)]
+        for spread in width * np.array(spreads):
             direction = random.standard_normal(len(own))
             for sign in (1, -1):
                 theta = start.copy()

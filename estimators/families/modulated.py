@@ -14,7 +14,7 @@ from estimators.engine.design import Design, Term
 from estimators.engine.kernel import Constants, Kernel, Tile, put
 from estimators.engine.passes import Problem
 from estimators.engine.peaks import Axis, Limit, both_signs
-from estimators.engine.storage import UNSELECTED
+from estimators.engine.storage import SELECTED, UNSELECTED
 from estimators.families.base import Draw, Natural
 from estimators.families.parts import unseen
 from estimators.families.parts.mechanisms import MECHANISMS, SEEN, UNSEEN
@@ -26,7 +26,7 @@ from estimators.numerics.compiled import Floats, Integers
 from estimators.numerics.linear import Predictors
 from estimators.sample import EquationSpec, Rows
 
-_STOPS = 0.12, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0
+_STOPS = 0.12, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0, 20.0, 35.0, 60.0
 _ANY_ALPHA = Axis("alpha", edges=(-150, 150), far=(-2, 2), stops=both_signs(_STOPS), core=(-2, 2))
 _POSITIVE_ALPHA = Axis(
     "alpha",
@@ -52,7 +52,8 @@ class Modulation(ResponseFamily[Modulated]):
 
     def __init__(self, model: Modulated) -> None:
         super().__init__(model)
-        alpha = [] if model.alpha is not None else [_POSITIVE_ALPHA if model.mechanism == "exponential" else _ANY_ALPHA]
+        axis = _POSITIVE_ALPHA if model.mechanism == "exponential" else _ANY_ALPHA._replace(unit_in=self._alpha_unit)
+        alpha = [axis] if model.alpha is None else []
         self.axes = [*alpha, *self.response.axes]
         self.profiled = alpha[0] if alpha else None
         self.naturals = [*([Natural("alpha", ("alpha",), float)] if alpha else []), *self.response.naturals]
@@ -60,6 +61,18 @@ class Modulation(ResponseFamily[Modulated]):
         names = "selection", "outcome", "dispersion", "alpha"
         unselected = names if self.response.discrete else ("selection", "", "dispersion", "alpha")
         self.terms = Term(self._unselected_kernel(), unselected), Term(_selected, names)
+
+    def _alpha_unit(self, design: Design) -> float:
+        """Where y/μ hardly varies, as for large counts, it takes a large α to select as strongly."""
+        side = design.sides[SELECTED]
+        if self.model.response == "normal" or (self.response.discrete and side.mean(side.response()) < 16):
+            return 1.0
+        eta = design.predictor(self.response.fit_apart(design), "outcome")
+        responses = [side.columns[column, : side.rows] for column in side.responses]
+        r = self.response.ratio.apply([eta, 0.0], responses, self.constants, order=0)[0]
+        spread = math.sqrt(side.mean((r - 1) ** 2))
+        # A power of two, so that rounding does not move the stops.
+        return 2.0 ** math.floor(math.log2(0.5 / max(spread, 1e-5))) if spread < 0.5 else 1.0
 
     def _unselected_kernel(self) -> Kernel:
         response, mechanism = self.model.response, self.model.mechanism

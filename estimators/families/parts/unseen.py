@@ -33,7 +33,7 @@ NODE_WEIGHT, NODE_RATIO, HAS_TRIALS, HAS_SIZE = range(7, 11)
 
 _LOG_NEGLIGIBLE = math.log(1e-16)
 _MAX_NODES = 2_000_000
-_LARGEST_MEAN = 1e12  # of a count; beyond it, rounding leaves nothing of the log density
+_LARGEST_COUNT = 1e12  # beyond it, rounding leaves nothing of the log density
 _LINE = -math.inf, math.inf
 
 Share = tuple[float, float]
@@ -230,7 +230,9 @@ def COUNTS(tile: Tile, rows: int, constants: Constants) -> None:
     call_kernel(constants[RATIO], ratios, rows, constants)
     for i in range(rows):
         mean = 1 / outcome(ratios, i, ())
-        if not _put_sum(tile, i, rows, _sum_counts(tile, i, constants, mean) if mean < _LARGEST_MEAN else math.nan):
+        # A negative binomial's tail falls off on the scale μ/k, however small its mean is.
+        reach = mean * (1 + math.exp(-value(predictors(tile, i, 3)[2])) if constants[HAS_SIZE] else 1.0)
+        if not _put_sum(tile, i, rows, _sum_counts(tile, i, constants, mean) if reach < _LARGEST_COUNT else math.nan):
             break
 
 

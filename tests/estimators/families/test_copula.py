@@ -1,6 +1,7 @@
 """`copula`, against statsmodels' copulas."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.integrate import quad
@@ -101,3 +102,14 @@ def test_counts_with_an_offset_and_covariates_in_dispersion_and_dependence():
         return np.log(np.where(frame.s, high - low, u)).sum()
 
     assert_is_the_peak_of(log_likelihood, result)
+
+
+def test_dependence_that_vanishes_on_some_rows_only_is_a_boundary():
+    tied, opposed = simulate(500, 5, copulas.GumbelCopula(2.5)), simulate(500, 6, copulas.GaussianCopula(-0.6))
+    frame = pd.concat([tied.assign(g=1.0), opposed.assign(g=np.linspace(-1, 0.99, len(opposed)))])
+    result = fit(frame, NORMAL | {"copula": "gumbel", "dependence": "~ g"})
+    assert "tau = 0 on some rows" in warnings(result)["boundary"]
+    assert result.to_frame().estimate["dependence"].isna().all()
+    # In the limit the other rows are independent, and the last group has a dependence of its own.
+    limit = fit(frame, NORMAL | {"copula": "gumbel", "dependence": "~ 1 + offset(-40 * (g < 1))"})
+    assert result.diagnostics.log_likelihood == pytest.approx(limit.diagnostics.log_likelihood, abs=0.5)

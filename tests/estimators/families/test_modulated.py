@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
+from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
 
 from estimators import fit
@@ -136,6 +137,32 @@ def test_an_alpha_that_the_data_do_not_bound():
         return np.log(np.where(ones, mean, (1 - mean) * stats.norm.cdf(np.where(zeros, tau, -tau)))).sum()
 
     assert result.diagnostics.log_likelihood == pytest.approx(maximum(limit, [0, 1, 1, 0, 1]), abs=1e-4)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("response", "mean"), [("poisson", 1e4), ("poisson", 3e6), ("negative_binomial", 1e4), ("gamma", 1e4)]
+)
+def test_an_outcome_that_hardly_varies_has_a_large_but_finite_alpha(response, mean, sign):
+    x, w, random = covariates(400, seed=7)
+    means, noise = mean * np.exp(0.1 * x), random.gamma(1e4, 1e-4, len(x)) if response != "poisson" else 1.0
+    y = means * noise if response == "gamma" else random.poisson(means * noise)
+    alpha = 2 * sign / np.std(y / means)
+    frame = observed(x, w, 0.5 + x + 2 * w + alpha * (y / means - 1) + random.standard_normal(len(x)) > 0, y)
+    result = fit(frame, POISSON | {"response": response})
+    assert not warnings(result)
+    assert result.profile.conf_low < alpha < result.profile.conf_high
+
+    def nearly(p):
+        """The likelihood if r is normal, as it all but is, in parameters of order 1."""
+        mu, slope = means * np.exp((p[3] + p[4] * x) / abs(alpha)), p[5] * alpha
+        variance = (response != "gamma") / mu + (response != "poisson") * 1e-4 * np.exp(p[6])
+        index, gap = p[0] + p[1] * x + p[2] * w, y / mu - 1
+        seen = stats.norm.logpdf(y, mu, mu * np.sqrt(variance)) + stats.norm.logcdf(index + slope * gap)
+        return np.where(frame.s, seen, stats.norm.logcdf(-index / np.sqrt(1 + slope**2 * variance))).sum()
+
+    expected = alpha * minimize(lambda p: -nearly(p), [0.5, 1, 2, 0, 0, 1, 0]).x[5]
+    assert derived(result)["alpha"].estimate == pytest.approx(expected, rel=0.02)
 
 
 def test_a_normal_response_under_the_probit_mechanism_is_heckmans_model():

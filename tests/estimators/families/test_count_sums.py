@@ -1,0 +1,41 @@
+"""What an unselected row adds under `modulated`, for counts too spread out to be summed term by term."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import log_expit, log_ndtr, logsumexp
+
+from estimators import Modulated
+from estimators.families.table import family_of
+from tests.estimators.families.helpers import FORMULAS, jacobian
+
+LOG_UNSEEN = {"probit": lambda t: log_ndtr(-t), "logit": lambda t: log_expit(-t), "cloglog": lambda t: -np.exp(t)}
+
+
+def lines(response, mechanism, at):
+    family = family_of(Modulated(response=response, mechanism=mechanism, **FORMULAS))
+    return family.terms[0].kernel.apply(at, [0.0, 1.0], family.constants)[:, 0]
+
+
+@pytest.mark.parametrize("mechanism", LOG_UNSEEN)
+@pytest.mark.parametrize(("mean", "size"), [(400, None), (5e4, None), (8, 0.05), (40, 0.3), (3000, 2.0), (2e4, 500.0)])
+def test_the_quadrature_equals_the_whole_sum(mechanism, mean, size):
+    count = stats.nbinom(size, size / (size + mean)) if size else stats.poisson(mean)
+    y = np.arange(count.isf(1e-15) * 1.5)
+    response, log_chances = "negative_binomial" if size else "poisson", count.logpmf(y)
+    for tau, alpha in product([-2.0, 0.3, 2.0], [-12.0, -0.7, 0.0, 0.4, 1.5]):
+        at = np.array([tau, np.log(mean), np.log(size or 1), alpha])
+        found = lines(response, mechanism, at)
+        with np.errstate(over="ignore"):
+            expected = logsumexp(log_chances + LOG_UNSEEN[mechanism](tau + alpha * y / mean))
+        assert found[0] == pytest.approx(expected, rel=1e-9, abs=1e-9), (tau, alpha)
+        slopes = jacobian(lambda p: lines(response, mechanism, p)[:5], at)
+        np.testing.assert_allclose(found[1:], [*slopes[0], *slopes[1:][np.tril_indices(4)]], rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("log_size", [-20, -25, -31, -40])
+@pytest.mark.parametrize("alpha", [-54.0, 1.0])
+def test_a_tail_beyond_the_reach_of_rounding_never_makes_a_chance_above_one(log_size, alpha):
+    assert not lines("negative_binomial", "logit", [-20.0, 1.2, log_size, alpha])[0] > 1e-9
