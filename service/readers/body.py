@@ -49,7 +49,7 @@ def data_rows(batches: Iterable[pa.RecordBatch], context: Context) -> Iterator[l
 def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     blank = pa.scalar(True)
     for cells in batch.columns:
-        blank = pc.and_(blank, pc.fill_null(pc.equal(pc.utf8_ltrim_whitespace(cells), ""), True))
+        blank = pc.and_(blank, pc.fill_null(pc.utf8_is_space(cells), True))
         if not any_true(blank):
             return batch
     return batch.filter(pc.invert(blank))

@@ -1,8 +1,8 @@
 """Gives each column of written cells the type that all of its values share, changing none of them."""
 
-import re
 import string
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from service.readers.context import Context
 from service.readers.numerals import EITHER_MARK, Mark, Marks, all_match, choose_marks, in_plain_form, marks_of
+from service.settings import usable_cores
 
 Batches = Callable[[], Iterable[Sequence[pa.Array]]]
 """Reads a table from its start, some rows at a time, as a text array for each column."""
@@ -22,8 +23,10 @@ MISSING_AMONG_NUMBERS = (
     *("NaN", "#N/A", "#NULL!", "<NA>", "\\N", ".."),
     *(f".{letter}" for letter in string.ascii_letters + "_"),  # Stata's and SAS's
 )
+_MOST_THREADS = 4
+_ROWS_WORTH_A_THREAD = 5_000
 _NO_TEXT = pa.scalar(None, pa.string())
-_WHOLE_NUMBER = re.compile(r"\s*([-+]?[0-9]{16,40})(\.0*)?\s*")
+_LONG_INTEGER = r"^[-+]?(9\d{15}|\d{17,40})(\.0*)?$"
 
 
 def typed_columns(
@@ -32,11 +35,12 @@ def typed_columns(
     """Cells that were numbers before they were spelt with a point are no evidence of the file's decimal mark."""
     builders = [_Builder(context, is_text=name in context.options.text) for name in names]
     n_rows = 0
-    for batch in batches():
-        n_rows += len(batch[0])
-        context.check_shape(n_rows, len(names))
-        for builder, cells in zip(builders, batch, strict=True):
-            builder.add(cells)
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as threads:
+        for batch in batches():
+            n_rows += len(batch[0])
+            context.check_shape(n_rows, len(names))
+            each = threads.map if len(batch[0]) >= _ROWS_WORTH_A_THREAD else map
+            list(each(_Builder.add, builders, batch))
     _read_again([builder for builder in builders if builder.lost_spelling], builders, batches)
     keys = [name or f"number {place}" for place, name in enumerate(names, start=1)]
     marks = {key: builder.marks(points_are_evidence) for key, builder in zip(keys, builders, strict=True)}
@@ -90,7 +94,6 @@ class _Builder:
             numbers = self._as_numbers(cells)
             if numbers is not None:
                 self._batches.append(numbers)
-                self._beyond_float = self._beyond_float or _float_would_round(cells, numbers)
                 return
             self._is_text, self._turned_to_text = True, bool(self._batches)
         if not self._turned_to_text:
@@ -140,6 +143,7 @@ class _Builder:
         if self._only_integers and _all_true(pc.ascii_is_decimal(cells)):
             if _leads_with_zero(cells):
                 return None  # 007 is an identifier, and not the same as 7.
+            self._beyond_float = self._beyond_float or _float_would_round(cells)
             with suppress(pa.ArrowInvalid):
                 return cells.cast(pa.int64())
         try:
@@ -154,8 +158,10 @@ class _Builder:
             self._missing.update(cells.filter(undefined).unique().to_pylist())
             cells, numbers = pc.if_else(undefined, None, cells), pc.if_else(undefined, None, numbers)
         whole = pc.equal(pc.floor(numbers), numbers)
-        if _has_zero_padding(cells.filter(whole)):
-            return None
+        if len(whole_cells := cells.filter(whole)):
+            if _has_zero_padding(whole_cells):
+                return None
+            self._beyond_float = self._beyond_float or _float_would_round(whole_cells)
         self._only_integers = self._only_integers and _all_true(whole) and _are_integers(cells)
         if self._only_integers:
             try:
@@ -199,12 +205,12 @@ def spelt(cell: object, context: Context) -> str | None:
     return text.replace(".", ",") if context.options.decimal == "comma" else text
 
 
-def _float_would_round(cells: pa.Array, numbers: pa.Array) -> bool:
+def _float_would_round(numerals: pa.Array) -> bool:
     """Whether a whole number is written out in full that no float equals."""
-    if all(abs(end or 0) < 2**53 for end in pc.min_max(numbers).as_py().values()):
+    if (pc.max(pc.binary_length(numerals)).as_py() or 0) < len(str(2**53)):
         return False
-    long_cells = cells.filter(pc.greater_equal(pc.binary_length(cells), 16)).to_pylist()
-    return any(int(whole[1]) != float(whole[1]) for whole in map(_WHOLE_NUMBER.fullmatch, long_cells) if whole)
+    written = numerals.filter(pc.match_substring_regex(numerals, _LONG_INTEGER))
+    return any(int(whole := cell.partition(".")[0]) != float(whole) for cell in written.to_pylist())
 
 
 def _has_zero_padding(numerals: pa.Array) -> bool:
