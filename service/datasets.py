@@ -1,5 +1,6 @@
 """Takes tables in and gives them back: a worker reads or writes each one, and a record names it."""
 
+import signal
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -15,10 +16,13 @@ from service.storage.database import new_id
 from service.storage.dataset_records import DatasetRecords
 from service.validation import SchemaT
 from service.workers.pool import Pool
+from service.workers.process import WorkerCrashedError
 from service.workers.tasks import EXAMPLE_PREFIX, Task
 from service.workers.tasks.intake import CheckFit, ReadRequest, StoredTable, StoreUpload, Summarise, WriteCsv
 
 ResultT = TypeVar("ResultT")
+
+_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT)
 
 
 class Datasets:
@@ -66,7 +70,13 @@ class Datasets:
         self._records.delete(dataset_id)
 
     async def store_upload(self, upload: StoreUpload) -> Dataset:
-        return self.record(await self._in_worker(upload))
+        try:
+            return self.record(await self._in_worker(upload))
+        except WorkerCrashedError as error:
+            # Compiled readers can fault on a damaged file. A worker that was killed is not the file's doing.
+            if error.problem not in [WorkerCrashedError(-fault).problem for fault in _FAULTS]:
+                raise
+            raise ProblemError("unreadable_file", "The file is damaged in a way that stopped its reader.") from None
 
     async def store_url(self, url: str, options: ReadOptions | None) -> Dataset:
         async with self._directory.scratch() as folder:

@@ -18,6 +18,8 @@ from service.storage.labels import ColumnLabels
 from service.validation import invalid_field
 
 _PROGRAMS = {"dta": "Stata", "sav": "SPSS", "por": "SPSS", "sas7bdat": "SAS", "xport": "SAS"}
+# pyreadstat checks little: damage also shows as TypeError or ValueError, and as columns that Arrow refuses.
+_ERRORS = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, TypeError, ValueError)
 _CELLS_AT_ONCE = 2**24  # Each is a Python object at first.
 
 
@@ -43,7 +45,7 @@ def read_statistical(kind: str, path: Path, context: Context) -> TypedTable:
         check_names(names, context)
         context.check_shape(max(about.number_rows or 0, 0), len(names))
         table = pa.concat_tables(_parts(read, len(names), context), promote_options="permissive")
-    except (UnicodeError, pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+    except _ERRORS as error:
         if isinstance(error, UnicodeError) or "encoding" in str(error):
             raise not_text(f"a {_PROGRAMS[kind]} file whose text is not in the encoding that it declares") from None
         raise unreadable(f"a {_PROGRAMS[kind]} file", error) from None

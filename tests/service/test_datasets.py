@@ -1,5 +1,6 @@
 import csv
 import io
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.parquet as pq
@@ -171,3 +172,19 @@ def test_a_deletion_never_takes_the_rows_of_an_equal_upload(server):
 
     with ThreadPoolExecutor(4) as clients:
         assert set(clients.map(upload_and_delete, range(40))) == {'"raced"\n1\n'}
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "code"), [(signal.SIGSEGV, 422, "unreadable_file"), (signal.SIGKILL, 500, "worker_crashed")]
+)
+def test_a_reader_that_faults_blames_the_file_and_one_that_is_killed_does_not(start_server, ending, status, code):
+    server = start_server("--workers", "1")
+    (worker,) = server.workers()
+    at_rest = worker.cpu_times().user
+    with ThreadPoolExecutor(1) as client:
+        # Uneven rows take the slow reader, which leaves time to interrupt it.
+        pending = client.submit(server.http.post, "/v1/datasets", content=b"a,b\n" + b"1,2\n1,2,\n" * 3_000_000)
+        eventually(lambda: worker.cpu_times().user > at_rest + 0.2)
+        worker.send_signal(ending)
+    assert (pending.result().status_code, pending.result().json()["code"]) == (status, code)
+    assert server.upload(CSV)["n_rows"] == 2

@@ -142,6 +142,11 @@ def test_statas_lettered_missing_values_are_missing(read):
     assert read(content).arrow["x"].to_pylist() == [1.5, None, None]
 
 
+def test_variables_whose_names_are_lost_are_refused(refused):
+    content = WRITERS["stata 114"](pd.DataFrame(COLUMNS)).replace(b"wage", bytes(4)).replace(b"kids", bytes(4))
+    assert refused(content).startswith("unreadable_file")
+
+
 def test_spss_user_missing_values_are_missing(read):
     frame = pd.DataFrame({"x": [1, 98, 99]})
     content = written(lambda path: pyreadstat.write_sav(frame, path, missing_ranges={"x": [{"lo": 98, "hi": 99}]}))
