@@ -28,12 +28,26 @@ class Service:
         self._connection.request("POST", path, body, headers)
         answer = self._connection.getresponse()
         content = answer.read()
-        if answer.status != 201:
+        if answer.status >= 300:
             raise RuntimeError(f"{path} answered {answer.status}: {content[:500]!r}")
         return content
 
-    def upload(self, path: Path) -> str:
+    def timed(self, path: str, request: Json) -> tuple[float, Json]:
+        """Seconds from sending the request to holding the whole answer, and the answer."""
         self._connection.close()  # the server drops a connection that has been idle
+        started = time.perf_counter()
+        content = self._post(path, json.dumps(request).encode(), {"Content-Type": "application/json"})
+        return time.perf_counter() - started, json.loads(content)
+
+    def study(self, request: Json) -> tuple[float, Json]:
+        """Its seconds and its result."""
+        seconds, job = self.timed("/v1/simulations?wait=3600", request)
+        if job["status"] != "succeeded":
+            raise RuntimeError(f"The study failed: {job['error']}")
+        return seconds, job["result"]
+
+    def upload(self, path: Path) -> str:
+        self._connection.close()
         with path.open("rb") as file:
             content = self._post("/v1/datasets", file, {"Content-Length": str(path.stat().st_size)})
         return str(json.loads(content)["id"])
