@@ -172,8 +172,9 @@ def climb(problem: Problem, theta: Floats, free: Integers, edges: Floats, tolera
         if decrement < tolerance * rows:
             if dot(upward, upward) > 0:  # a saddle
                 step = moved(step, 0.25 if dot(upward, point.gradient) >= 0 else -0.25, upward)
-            # On the way to infinity the decrement vanishes but the steps do not. Follow them until the way is flat.
-            elif dot(step, step) * rows < 1e8 * tolerance or decrement < tolerance:
+            # On the way to infinity the decrement vanishes but the steps do not. Follow them until the way is flat,
+            # or for long: through a narrow gap between rows, the floor on curvature slows them to a crawl.
+            elif dot(step, step) * rows < 1e8 * tolerance or decrement < tolerance or iteration > MAX_ITERATIONS // 2:
                 return Ascent(point, step, iteration, CONVERGED)
         for k in free:
             if (point.theta[k] < edges[0, k] and step[k] < 0) or (point.theta[k] > edges[1, k] and step[k] > 0):

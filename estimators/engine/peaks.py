@@ -107,7 +107,9 @@ class Climber:
         if restriction is not None:
             self.axes = [axis for axis in self.axes if self.place(axis) in free]
         # Flatness is judged per row, and a parameter of a large unit has that much less information in each.
-        self.telling_rows = design.rows / max([1.0, *(0.1 * axis.unit for axis in self.axes)]) ** 2
+        # Past 30 the allowance grows more slowly, or rounding would hide a direction that really is flat.
+        unit = max((axis.unit for axis in self.axes), default=1.0)
+        self.telling_rows = design.rows / max(min(unit, 30.0), 0.1 * unit) ** 2
         self.edges = np.full((2, design.size), np.inf)
         self.edges[0] = -np.inf
         for axis in self.axes:
@@ -130,6 +132,15 @@ class Climber:
 
     def ascend(self, theta: Floats, free: Integers, tolerance: float = TOLERANCE) -> Ascent:
         return climb(self.problem, theta, free, self.edges, tolerance)
+
+    def short_of_limits(self, theta: Floats, but: Axis) -> Floats:
+        """Brings back what has run toward a limit at infinity, where there is no slope to return by."""
+        theta = theta.copy()
+        for axis in self.axes:
+            if axis is not but and axis.limit and not axis.limit.attained:
+                place, far = self.place(axis), axis.far[axis.limit.sign > 0]
+                theta[place] = 0.6 * far if theta[place] / far > 1 else theta[place]
+        return theta
 
     def reach(self, start: Floats) -> Peak:
         theta: Floats | None = start
@@ -194,6 +205,9 @@ class Climber:
     def _higher_neighbour(self, peak: Peak) -> Floats | None:
         """Newton also comes to rest where a profile only pauses, so a weakly curved one must fall on both sides."""
         ends = dict(peak.ends)
+        # A climb stops only after it has passed an edge, so a parameter whose range ends there must not be let go.
+        closed = [self.place(axis) for axis in self.axes if axis.limit and axis.limit.attained]
+        resting = [self.place(axis) for axis in self.axes if axis.equation in ends and self.place(axis) in closed]
         for axis in self.axes:
             held, nudges, gain = self.place(axis), [_NUDGE * axis.unit, -_NUDGE * axis.unit], 1e-10 * self.design.rows
             if axis.equation in ends and not (axis.limit and axis.limit.attained):
@@ -210,8 +224,9 @@ class Climber:
                 theta = peak.theta.copy()
                 theta[held] += nudge
                 if axis.edges[0] < theta[held] < axis.edges[1]:
-                    neighbour = self.ascend(theta, without(self.free, held)).point
-                    if neighbour.value > peak.value + gain:
+                    neighbour = self.ascend(theta, without(self.free, np.array([held, *resting]))).point
+                    in_range = all(neighbour.theta[k] >= self.edges[0, k] for k in closed)
+                    if in_range and neighbour.value > peak.value + gain:
                         return neighbour.theta
         return None
 

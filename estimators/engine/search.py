@@ -122,14 +122,16 @@ class _Exploration:
     def _scan(self, axis: Axis, start: Floats) -> None:
         free, own = self.climber.free, self.climber.free_of(axis)
         mean, slopes = int(own[0]), len(own) > 1
-        if slopes or self.highest is None:
+        # A profile that starts at another axis's limit stays there.
+        at_limit = self.few_rows and self.highest is not None and bool(self.highest.ends)
+        if slopes or at_limit or self.highest is None:
             # With its slopes free, a profile can bend away from the peaks near which the predictor is almost constant.
             theta = start.copy()
             self.climber.design.set_constant(theta, axis.equation, 0.5 * sum(axis.core))
             others = without(free, own)
             point = self.climber.ascend(theta, others, _ROUGH).point
             self._follow(point, point.gradient[mean], others, axis)
-            if not slopes:
+            if not (slopes or at_limit):
                 return
         if (peak := self.highest) is not None:
             self._follow(peak.point, np.nan, without(free, mean), axis)
@@ -187,10 +189,11 @@ class _Exploration:
                 candidates.append(left)
         for (theta, value, slope), outward in ((profile[0], -1), (profile[-1], 1)):
             # The rise to a boundary dies away at least as fast as 1/θ, which bounds what is left of it.
-            if slope * outward > 0 and value + max(4, 2 * abs(theta[held])) * abs(slope) > top:
+            could_win = value + max(4, 2 * abs(theta[held])) * abs(slope) > top or self.highest is None
+            if slope * outward > 0 and could_win:
                 candidates.append(theta)
         for theta in candidates:
-            _add(self.peaks, self.climber.reach(theta))
+            _add(self.peaks, self.climber.reach(self.climber.short_of_limits(theta, but=axis)))
         self.vague |= len(self.peaks) == 1 and sum(value > top - _NOISE for _, value, _ in profile) > 3
 
 

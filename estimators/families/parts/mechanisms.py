@@ -7,7 +7,8 @@ exponential   S = exp(−exp(τ) − u), for α ≥ 0
 """
 
 from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, response
-from estimators.numerics.jet import value
+from estimators.numerics.compiled import inlined
+from estimators.numerics.jet import Jet, value
 from estimators.numerics.log_scale import log_cloglog
 from estimators.numerics.smooth import exp, log1mexp, log_normal_cdf, softplus
 
@@ -29,21 +30,25 @@ def _logit(tile: Tile, rows: int, _: Constants) -> None:
         put(tile, i, 2, -softplus(-response(tile, i, 0) * (tau + u)))
 
 
+@inlined
+def _hazard(index: Jet) -> Jet:
+    # Past 100, S is as good as 0, and its derivatives would overflow.
+    return exp(index if value(index) < 100 else 100.0)
+
+
 @Kernel
 def _cloglog(tile: Tile, rows: int, _: Constants) -> None:
     for i in range(rows):
         tau, u = predictors(tile, i, 2)
         index = tau + u
-        # Past 100, S is as good as 0, and its derivatives would overflow.
-        unseen = -exp(index if value(index) < 100 else 100.0)
-        put(tile, i, 2, log_cloglog(index) if response(tile, i, 0) == SEEN else unseen)
+        put(tile, i, 2, log_cloglog(index) if response(tile, i, 0) == SEEN else -_hazard(index))
 
 
 @Kernel
 def _exponential(tile: Tile, rows: int, _: Constants) -> None:
     for i in range(rows):
         tau, u = predictors(tile, i, 2)
-        unseen = -exp(tau) - u
+        unseen = -_hazard(tau) - u
         put(tile, i, 2, log1mexp(unseen) if response(tile, i, 0) == SEEN else unseen)
 
 

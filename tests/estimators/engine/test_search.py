@@ -99,6 +99,23 @@ def test_an_interior_maximum_is_preferred_to_a_higher_boundary():
     assert result.to_frame().std_error.notna().all()
 
 
+def test_a_small_sample_is_searched_far_from_a_constant_correlation():
+    frame = simulate(70, 0.5, seed=29)
+    x, w, y = (frame[name].to_numpy() for name in "xwy")
+
+    def loss(p):
+        m, log_sigma, a = p[0] + p[1] * x + p[2] * w, p[5] + p[6] * x, p[7] + p[8] * x
+        z = (y - p[3] - p[4] * x) / np.exp(log_sigma)
+        seen = norm.logcdf(m * np.cosh(a) + z * np.sinh(a)) + norm.logpdf(z) - log_sigma
+        return -np.where(frame.s, seen, norm.logcdf(-m)).sum()
+
+    starts = ([0.8, 0.5, 0.4, 1.2, 0.6, 0.1, 0, *a] for a in ((1, 0), (2.3, 8)))
+    near, far = (-minimize(loss, start, jac="3-point", tol=1e-9).fun for start in starts)
+    assert far > near + 2
+    result = fit(frame, SIMPLE | {"dispersion": "~ x", "correlation": "~ x"})
+    assert result.diagnostics.log_likelihood == pytest.approx(far, abs=1e-5)
+
+
 def test_correlation_that_runs_off_in_one_group_is_a_boundary():
     frame = pd.concat([simulate(300, 1.0, seed=1).assign(g=1), simulate(600, 0.2, seed=2).assign(g=0)])
     result = fit(frame, SIMPLE | {"selection": "s ~ g * (x + w)", "outcome": "y ~ g * x", "correlation": "~ g"})

@@ -165,6 +165,35 @@ def test_an_outcome_that_hardly_varies_has_a_large_but_finite_alpha(response, me
     assert derived(result)["alpha"].estimate == pytest.approx(expected, rel=0.02)
 
 
+def test_nearly_certain_selection_on_a_tight_outcome_is_still_a_maximum():
+    x, w, random = covariates(2000, seed=8)
+    r = random.gamma(200, 1 / 200, len(x))
+    frame = observed(x, w, 20 * x + 30 * w + 500 * (r - 1) + random.standard_normal(len(x)) > 0, r * np.exp(x))
+    result = fit(frame, POISSON | {"response": "gamma", "search": "local"})
+    assert "boundary" not in warnings(result)
+    assert abs(derived(result)["alpha"].estimate - 500) < 3 * derived(result)["alpha"].std_error
+
+
+def test_alpha_at_zero_and_an_endless_size_at_once_are_two_regressions():
+    x, w, random = covariates(500, seed=9)
+    y = random.binomial(6, expit(0.3 * x))  # less spread than a Poisson count
+    frame = observed(x, w, x + w - 0.5 * (y - 3) + random.standard_normal(len(x)) > 0, y)
+    result = fit(frame, EXPONENTIAL | {"response": "negative_binomial"})
+    assert (derived(result)["alpha"].estimate, derived(result)["size"].estimate) == (0, None)
+    apart = regressions(frame, sm.families.links.CLogLog())
+    assert result.diagnostics.log_likelihood == pytest.approx(sum(part.llf for part in apart), abs=1e-6)
+
+
+def test_a_selection_equation_that_separates_under_the_exponential_mechanism():
+    x, w, random = covariates(300, seed=10)
+    y = random.poisson(np.exp(1 + 0.4 * x))
+    certain = w > 0.2  # the others are seen by their outcome alone
+    frame = observed(x, w, certain | (random.random(len(x)) > np.exp(-0.6 * y / np.exp(1 + 0.4 * x))), y)
+    result = fit(frame, EXPONENTIAL)
+    assert "'w' in `selection`" in warnings(result)["separation"]
+    assert result.profile.conf_low < 0.6 < result.profile.conf_high
+
+
 def test_a_normal_response_under_the_probit_mechanism_is_heckmans_model():
     x, w, random = covariates(500, seed=6)
     z = random.standard_normal(len(x))
