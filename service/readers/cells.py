@@ -2,7 +2,6 @@
 
 import string
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pyarrow as pa
@@ -10,7 +9,6 @@ import pyarrow.compute as pc
 
 from service.readers.context import Context
 from service.readers.numerals import EITHER_MARK, Mark, Marks, all_match, choose_marks, in_plain_form, marks_of
-from service.settings import usable_cores
 
 Batches = Callable[[], Iterable[Sequence[pa.Array]]]
 """Reads a table from its start, some rows at a time, as a text array for each column."""
@@ -23,8 +21,6 @@ MISSING_AMONG_NUMBERS = (
     *("NaN", "#N/A", "#NULL!", "<NA>", "\\N", ".."),
     *(f".{letter}" for letter in string.ascii_letters + "_"),  # Stata's and SAS's
 )
-_MOST_THREADS = 4
-_ROWS_WORTH_A_THREAD = 5_000
 _NO_TEXT = pa.scalar(None, pa.string())
 _LONG_INTEGER = r"^[-+]?(9\d{15}|\d{17,40})(\.0*)?$"
 
@@ -35,12 +31,11 @@ def typed_columns(
     """Cells that were numbers before they were spelt with a point are no evidence of the file's decimal mark."""
     builders = [_Builder(context, is_text=name in context.options.text) for name in names]
     n_rows = 0
-    with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as threads:
-        for batch in batches():
-            n_rows += len(batch[0])
-            context.check_shape(n_rows, len(names))
-            each = threads.map if len(batch[0]) >= _ROWS_WORTH_A_THREAD else map
-            list(each(_Builder.add, builders, batch))
+    for batch in batches():
+        n_rows += len(batch[0])
+        context.check_shape(n_rows, len(names))
+        for builder, cells in zip(builders, batch, strict=True):
+            builder.add(cells)
     _read_again([builder for builder in builders if builder.lost_spelling], builders, batches)
     keys = [name or f"number {place}" for place, name in enumerate(names, start=1)]
     marks = {key: builder.marks(points_are_evidence) for key, builder in zip(keys, builders, strict=True)}
