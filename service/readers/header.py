@@ -17,7 +17,6 @@ ADVICE = "If the names are on another row, set the option header_row; header_row
 _NUMBER = re.compile(NUMBER_AS_TYPED)
 _YEAR = re.compile(r"(18|19|20)\d\d")
 _MISSING = frozenset(MISSING_AMONG_NUMBERS)
-_PLACEHOLDERS = ("-", "–", "—", "?")
 _MOST_SUBHEADERS = 3
 
 
@@ -122,9 +121,8 @@ def _count_subheaders(body: list[Row], context: Context) -> int:
     """Rows of units or descriptions: no number in any numeric column, but words that the data never use."""
     places = _numeric_places(body[_MOST_SUBHEADERS:] or body[1:])
     data = {cell for row in body[_MOST_SUBHEADERS:] for cell in _cells_at(row, places)}
-    no_values = {*_PLACEHOLDERS, *context.options.missing}
     for count, row in enumerate(body[:_MOST_SUBHEADERS]):
-        words = [cell for cell in _cells_at(row, places) if cell not in no_values]
+        words = [cell for cell in _cells_at(row, places) if cell not in context.options.missing]
         if len(places) < 2 or not words or any(is_number(word) or word in data for word in words):
             return count
         context.warn(

@@ -179,7 +179,7 @@ def test_the_reading_says_what_was_done(read):
         ("a,b\nTotal,1\nx,2\nTotal,3\n", {}, {"a": ["Total", "x", "Total"], "b": [1, 2, 3]}),
         ("# a,b\n1,2\n", {}, {"# a": [1], "b": [2]}),
         ("#,b\nx,y\n", {}, {"#": ["x"], "b": ["y"]}),
-        ("a,b\n-,-\n1,2\n", {}, {"a": ["-", "1"], "b": ["-", "2"]}),
+        ("a,b\n-,-\n1,2\n", {}, {"a": [1], "b": [2]}),
         ("a,b\nrefused,refused\n1,2\n", {"missing": "refused"}, {"a": [None, 1], "b": [None, 2]}),
         ("full name\nAnn Lee\n", {}, {"full name": ["Ann Lee"]}),
     ],
