@@ -19,7 +19,10 @@ MODELS: dict[str, tuple[Json, Json]] = {
         {"family": "modulated", "response": "poisson", "mechanism": "cloglog"},
         {"alpha": 0.5},
     ),
-    "copula Clayton, normal": ({"family": "copula", "copula": "clayton", "response": "normal"}, {"sigma": 1.3, "theta": 1}),
+    "copula Clayton, normal": (
+        {"family": "copula", "copula": "clayton", "response": "normal"},
+        {"sigma": 1.3, "theta": 1},
+    ),
     "copula Frank, Poisson": ({"family": "copula", "copula": "frank", "response": "poisson"}, {"theta": 4}),
 }
 

@@ -20,7 +20,9 @@ def run(folder: Path, seed: int) -> None:
     with running_service() as service:
         first, *later = (service.study(STUDY | {"seed": seed + k})[0] for k in range(6))
         print(f"1,000 replications: {first:.2f} s as the first job, and then {median(later):.2f} s.")
-        print(f"heckmanGE, scaled by {scale:.2f}, takes {1000 * PEER_SECONDS * scale / median(later):.0f} times as long.")
+        print(
+            f"heckmanGE, scaled by {scale:.2f}, takes {1000 * PEER_SECONDS * scale / median(later):.0f} times as long."
+        )
         before = service.peak_memory()
         service.study(STUDY | {"replications": 30_000})
         print(f"A worker's peak memory: {before / 1e6:.0f} MB, and {service.peak_memory() / 1e6:.0f} MB after 30,000.")

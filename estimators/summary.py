@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from estimators.results import FitResult
+    from estimators.results import Coefficient, FitResult, Test
 
 _WIDTH = 11
 
@@ -19,29 +19,35 @@ def summarise(result: FitResult) -> str:
     heading = _line("", margin, ["estimate", "std. error", "z", "p", f"{level} low", f"{level} high"])
     lines = [*_overview(result), "", heading]
     for equation, rows in groupby(result.coefficients, lambda row: row.equation):
-        lines.append(equation)
-        for row in rows:
-            cells = [_number(row.estimate), _number(row.std_error), _number(row.statistic, ".2f")]
-            cells += [_number(row.p_value, ".3f"), _number(row.conf_low), _number(row.conf_high)]
-            lines.append(_line(f"  {row.term}", margin, cells))
+        lines += [equation, *(_coefficient(row, margin) for row in rows)]
     if result.derived:
         lines.append("derived")
     for value in result.derived:
         cells = [_number(value.estimate), _number(value.std_error), "", "", _number(value.conf_low)]
         lines.append(_line(f"  {value.name}", margin, [*cells, _number(value.conf_high)]))
+    if result.uncorrected:
+        lines.append("uncorrected")
+    lines += [_coefficient(row, margin) for row in result.uncorrected]
+    lines += ["", *(_test(test) for test in result.tests if test.statistic is not None)]
     if (profile := result.profile) is not None and profile.lr_statistic is not None:
         low, high = ("unbounded" if end is None else _number(end) for end in (profile.conf_low, profile.conf_high))
-        lines += [
-            "",
-            f"{level} profile interval of {profile.parameter}: {low} to {high}",
-            f"Likelihood-ratio test of {profile.parameter} = 0: {profile.lr_statistic:.2f}, p = {profile.p_value:.3g}",
-        ]
+        lines.append(f"{level} profile interval of {profile.parameter}: {low} to {high}")
     for warning in result.diagnostics.warnings:
         lines += [
             "",
             *textwrap.wrap(f"Warning ({warning.code}): {warning.message}", len(heading), break_on_hyphens=False),
         ]
     return "\n".join(lines)
+
+
+def _coefficient(row: Coefficient, margin: int) -> str:
+    cells = [_number(row.estimate), _number(row.std_error), _number(row.statistic, ".2f"), _number(row.p_value, ".3f")]
+    return _line(f"  {row.term}", margin, [*cells, _number(row.conf_low), _number(row.conf_high)])
+
+
+def _test(test: Test) -> str:
+    name = f"{'Likelihood-ratio' if test.kind == 'lr' else 'Wald'} test of {test.hypothesis.replace('_', ' ')}"
+    return f"{name}: {test.statistic:.2f} on {test.df} df, p = {_number(test.p_value, '.3g')}"
 
 
 def _overview(result: FitResult) -> list[str]:

@@ -44,7 +44,7 @@ class Settings(BaseSettings):
     workers: int = Field(default=usable_cores(), ge=1)
     """How many jobs run at once."""
     time_limit: float = Field(default=3600, gt=0, allow_inf_nan=False)
-    """The seconds that a worker may spend on one job or one upload."""
+    """The seconds that a worker may spend on one fit, answer, upload or chunk of replications."""
     max_attempts: int = Field(default=3, ge=1)
     """How often a job is started before crashes of its worker or of the server fail it."""
     max_upload_size: ByteSize = ByteSize(8 * 2**30)
@@ -91,7 +91,7 @@ class Settings(BaseSettings):
     table_cache_size: ByteSize = ByteSize(2**30)
     """The memory in which each worker keeps tables between jobs."""
     max_study_rows: int = Field(default=10**10, ge=1)
-    """The most rows that one simulation or bootstrap may fit: each sample's rows, summed over all its fits."""
+    """The most rows that one study, bootstrap or envelope may fit, summed over all its fits."""
     access_log: bool = False
     """Whether to log every request."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from estimators.answers import plots
 from estimators.answers.finished import Finished
 from estimators.answers.requests import EnvelopeRequest
-from estimators.answers.residuals import residuals, selected_model
+from estimators.answers.residuals import jitter, residuals, selected_model
 from estimators.answers.results import Envelope
 from estimators.engine.covariance import Variance
 from estimators.engine.search import climber_of
@@ -78,7 +78,7 @@ class SimulatedEnvelope(Replicated[Envelope]):
                 "not_converged", f"Only {len(used)} of the {len(records)} simulated samples could be fitted."
             )
         with np.errstate(all="ignore"):
-            observed = self._sorted(self._estimation, self._estimate, np.random.default_rng(self._seed))
+            observed = self._sorted(self._estimation, self._estimate, jitter(self._seed))
         tail = 0.5 * (1 - request.level)
         low, median, high = np.quantile(used, [tail, 0.5, 1 - tail], axis=0, method="weibull")
         curves = np.vstack([observed, used])

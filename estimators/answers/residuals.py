@@ -20,6 +20,7 @@ from estimators.families.parts.margins import add_by_row
 from estimators.models import Heckman
 from estimators.numerics.compiled import Floats
 from estimators.numerics.linear import Predictors
+from estimators.replicated import generator
 
 _NORMAL = GeneralizedHeckman(Heckman(selection="", outcome=""))
 
@@ -36,6 +37,11 @@ def selected_model(estimation: Estimation, estimate: Estimate) -> tuple[Likeliho
         return family, predictors
     constants = {"mills": estimate.coefficients[-1], "dispersion": np.log(estimate.others["sigma"])}
     return _NORMAL, with_correlation(predictors | {k: np.full(side.rows, value) for k, value in constants.items()})
+
+
+def jitter(seed: int) -> np.random.Generator:
+    """A stream of its own, since the data themselves may have been simulated from this seed."""
+    return generator(seed, 0, 0)
 
 
 def residuals(estimation: Estimation, estimate: Estimate, random: np.random.Generator) -> dict[ResidualKind, Floats]:
@@ -78,7 +84,7 @@ def cook_distances(estimation: Estimation, estimate: Estimate) -> list[Floats]:
 
 def diagnose(fit: Finished, request: DiagnosticsRequest) -> RowDiagnostics:
     estimation, estimate, sample = fit.estimation, fit.estimate, fit.estimation.design.sample
-    found = residuals(estimation, estimate, np.random.default_rng(request.seed))
+    found = residuals(estimation, estimate, jitter(request.seed))
     score, quantile, cook = np.full((3, fit.table.n_rows), np.nan)
     score[sample.selected], quantile[sample.selected] = found["score"], found["quantile"]
     cook[sample.unselected], cook[sample.selected] = cook_distances(estimation, estimate)

@@ -10,6 +10,7 @@ from estimators.columns import Column, Labels, Numbers
 from estimators.errors import FitError, suggestion
 from estimators.numerics.compiled import Floats
 from estimators.overlay import Overlay, table_of
+from estimators.replicated import generator
 from estimators.rows import Indices
 from estimators.simulation import distributions as kinds
 from estimators.simulation.design import Design
@@ -42,7 +43,7 @@ class Generated:
 
     def pilot(self) -> Table:
         """The rows that fix the truth's levels, and any knots or polynomials. They hold every level, however rare."""
-        table = self.draw(_PILOT_ROWS, np.random.default_rng(0))
+        table = self.draw(_PILOT_ROWS, generator(0, 1))
         for column in map(table.column, table.names):
             if isinstance(column, Labels):
                 column.codes[: 2 * len(column.levels)] = np.repeat(np.arange(len(column.levels)), 2)

@@ -64,7 +64,7 @@ class Population:
     def pilot(self) -> Table:
         """A large sample, on which to try each model before the study starts."""
         covariates = self._covariates.pilot()
-        return self._with_responses(covariates, self._predictors(covariates), np.random.default_rng(0))
+        return self._with_responses(covariates, self._predictors(covariates), generator(0, 0))
 
     def _rows(self, n: int, random: np.random.Generator) -> tuple[Table, Predictors]:
         covariates = self._covariates.draw(n, random)

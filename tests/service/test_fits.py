@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from estimators.catalogue import SCHEMAS
 from estimators.examples import mroz
 from service.schemas.fits import Fit
 from tests.live_server import EXAMPLE_FIT, EXAMPLE_LOG_LIKELIHOOD, MODEL
@@ -87,3 +88,10 @@ def test_a_lost_table_fails_the_job_without_showing_the_servers_paths(start_serv
     assert table.name not in error["detail"]
     assert table.name in server.log
     assert server.fit()["status"] == "succeeded"
+
+
+def test_every_family_is_described_with_its_options(server):
+    described = {each["family"]: each for each in server.http.get("/v1/families").json()["families"]}
+    assert list(described) == list(SCHEMAS)
+    for name, schema in SCHEMAS.items():
+        assert set(schema.model_fields) - {"family"} == {option["name"] for option in described[name]["options"]}

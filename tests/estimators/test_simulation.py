@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks import inference, tables
+from estimators import FitError, simulate
+from estimators.overlay import to_frame
+from estimators.simulation.design import Design
+from estimators.simulation.population import Population
+from estimators.simulation.presets import preset
+from estimators.simulation.study import Study
+
+DESIGN = inference.own_design("heckman") | {"sample_sizes": [300]}
+LAWS = [
+    ({"distribution": "normal", "mean": 2, "sd": 3}, stats.norm(2, 3)),
+    ({"distribution": "lognormal", "meanlog": 1, "sdlog": 0.5}, stats.lognorm(0.5, scale=np.e)),
+    ({"distribution": "uniform", "low": -1, "high": 3}, stats.uniform(-1, 4)),
+    ({"distribution": "t", "df": 3}, stats.t(3)),
+    ({"distribution": "gamma", "shape": 2, "scale": 0.5}, stats.gamma(2, scale=0.5)),
+    ({"distribution": "bernoulli", "p": 0.3}, stats.bernoulli(0.3)),
+    ({"distribution": "poisson", "mean": 4}, stats.poisson(4)),
+]
+
+
+def draw(changes, replication=0, rows=200_000):
+    return to_frame(Population(Design.model_validate(DESIGN | changes), seed=1).draw(rows, replication))
+
+
+def by_name(result):
+    return {f"{row.equation}:{row.term}": row for row in result.summaries}
+
+
+@pytest.mark.parametrize(("stated", "law"), LAWS, ids=[stated["distribution"] for stated, _ in LAWS])
+def test_a_covariate_has_its_law_and_rises_with_its_correlate(stated, law):
+    tie = [{"between": ["z", "x"], "value": 0.6}]
+    frame = draw({"covariates": DESIGN["covariates"] | {"z": stated}, "correlations": tie}).astype(float)
+    points = law.ppf([0.1, 0.5, 0.9])
+    assert [(frame.z <= point).mean() for point in points] == pytest.approx(law.cdf(points), abs=0.01)
+    assert frame.z.corr(frame.x, "spearman") == pytest.approx(0.53, abs=0.09)
+    assert abs(frame.z.corr(frame.w, "spearman")) < 0.03
+
+
+def test_a_categorical_covariate_has_its_shares():
+    stated = {"distribution": "categorical", "levels": {"low": 5, "high": 2, "middle": 3}}
+    shares = draw({"covariates": DESIGN["covariates"] | {"z": stated}}).z.value_counts(normalize=True)
+    assert shares.to_dict() == pytest.approx({"low": 0.5, "high": 0.2, "middle": 0.3}, abs=0.01)
+
+
+@pytest.mark.parametrize("redraw", [False, True])
+def test_covariates_are_held_fixed_or_drawn_again(redraw):
+    first, second = (draw({"redraw": redraw}, replication, 100) for replication in (0, 1))
+    assert (first.x.equals(second.x), first.s.equals(second.s)) == (not redraw, False)
+
+
+def test_chunks_in_any_order_make_the_same_records():
+    design = Design.model_validate(DESIGN | {"sample_sizes": [100, 200], "redraw": False})
+    whole, other = Study(design, 6, seed=2).chunk(0, 12), Study(design, 6, seed=2)
+    for first, stop in ((9, 12), (0, 1), (4, 9), (1, 4)):
+        np.testing.assert_array_equal(other.chunk(first, stop), whole[first:stop])
+
+
+def test_monte_carlo_errors_are_the_spread_between_studies():
+    design = inference.own_design("heckman_two_step") | {"sample_sizes": [200]}
+    rows = [by_name(simulate(design, 60, seed))["outcome:x"] for seed in range(60)]
+    for name in ("bias", "rmse", "empirical_se", "mean_se", "coverage"):
+        claimed = np.sqrt(np.mean([getattr(row, f"{name}_mc") ** 2 for row in rows]))
+        assert claimed == pytest.approx(np.std([getattr(row, name) for row in rows], ddof=1), rel=0.3), name
+
+
+def test_every_replication_is_counted_however_it_ends():
+    result = simulate(DESIGN | {"sample_sizes": [10, 30]}, 100, seed=1)
+    assert [row.n_converged + row.n_boundary + row.n_failed for row in result.fits] == [100, 100]
+    assert (result.fits[0].n_failed > 0, result.fits[1].n_boundary > 0) == (True, True)
+    assert result.fits[0].first_failure.startswith("Replication ")
+    assert result.fits[1].share_selected == pytest.approx(stats.norm.cdf(0.4 / 1.5), abs=0.03)
+
+
+def test_a_term_that_the_truth_lacks_is_zero_and_another_scale_has_no_true_value():
+    model = DESIGN["truth"]["model"]
+    models = {
+        "wider": {"model": model | {"outcome": "y ~ x + I(x^2)"}},
+        "squared": {"model": model | {"outcome": "I(y^2) ~ x"}},
+    }
+    truths = {
+        (row.model, row.equation, row.term): row.true_value
+        for row in simulate(DESIGN | {"models": models}, 2).summaries
+    }
+    assert (truths["wider", "outcome", "I(x^2)"], truths["wider", "derived", "lambda"]) == (0, pytest.approx(0.65))
+    assert (truths["squared", "outcome", "x"], truths["squared", "selection", "w"]) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"truth": DESIGN["truth"] | {"derived": {"sigma": 1, "rho": 1}}}, "rho"),
+        ({"truth": DESIGN["truth"] | {"derived": {"sigma": -1, "rho": 0}}}, "sigma"),
+        ({"correlations": [{"between": ["x", "v"], "value": 0.5}]}, "'v', which is no covariate"),
+        ({"covariates": {"x": {"distribution": "normal"}}}, "'w'"),
+        ({"hypotheses": {"h": ["outcome:w"]}}, "No model can test the hypothesis 'h'"),
+        ({"sample_sizes": None}, "needs `sample_sizes`"),
+    ],
+)
+def test_a_design_that_cannot_run_is_refused(changes, message):
+    with pytest.raises(FitError, match=message):
+        simulate(DESIGN | changes, 1)
+
+
+@pytest.mark.parametrize("number", [2, 5])
+def test_a_slice_of_the_published_tables_is_reproduced(shared, number):
+    result = simulate(
+        preset(f"generalized_heckman_{number}").narrowed([1000], ["generalized", "classic"]), 1000, seed=1
+    )
+    cells = tables.compared([dict(row) | {"scenario": number} for row in result.summaries], shared)
+    assert len(cells) >= 17
+    assert cells[~cells.agrees].empty
+
+
+@pytest.mark.parametrize("name", ["heckman", "heckman_two_step", "heckman_robust"])
+def test_intervals_cover(name):
+    shares = [row.coverage for row in simulate(inference.own_design(name), 2000, seed=1).summaries if row.n_intervals]
+    assert 0.93 <= min(shares) <= max(shares) <= 0.97
+
+
+def test_the_likelihood_ratio_and_gradient_tests_hold_their_size_where_walds_does_not():
+    result = simulate(inference.null_design(1, "no_selection"), 2000, seed=1)
+    rates = {row.kind: row.rejection_rate for row in result.tests if row.hypothesis_is_true}
+    assert 0.035 <= rates["lr"] <= 0.075
+    assert 0.035 <= rates["gradient"] <= 0.075 < rates["wald"]
