@@ -110,7 +110,9 @@ def test_a_small_sample_is_searched_far_from_a_constant_correlation():
         return -np.where(frame.s, seen, norm.logcdf(-m)).sum()
 
     starts = ([0.8, 0.5, 0.4, 1.2, 0.6, 0.1, 0, *a] for a in ((1, 0), (2.3, 8)))
-    near, far = (-minimize(loss, start, jac="3-point", tol=1e-9).fun for start in starts)
+    # The far peak is too sharp for finite differences, so a simplex finishes the climb.
+    simplex = {"method": "Nelder-Mead", "options": {"adaptive": True, "xatol": 1e-5, "fatol": 1e-9, "maxfev": 5000}}
+    near, far = (-minimize(loss, minimize(loss, start).x, **simplex).fun for start in starts)
     assert far > near + 2
     result = fit(frame, SIMPLE | {"dispersion": "~ x", "correlation": "~ x"})
     assert result.diagnostics.log_likelihood == pytest.approx(far, abs=1e-5)
