@@ -67,7 +67,7 @@ def test_an_invalid_request_names_its_field(server, change, field, words, paddin
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        (b"", "line 1 column 1"),
+        (b" ", "line 1 column 2"),
         (b'{"data": {"example": "mroz"},}', "line 1 column"),
         (b'{"data": {"columns": {"x": [1, NaN]}}}', "Send null"),
         (b'{"time_limit": -Infinity}', "-Infinity"),
@@ -75,10 +75,15 @@ def test_an_invalid_request_names_its_field(server, change, field, words, paddin
         (b'{"\\ud800": 1}', "line 1 column"),
         (b'{"a": "\xff"}', "utf-8"),
     ],
-    ids=["empty", "trailing comma", "NaN", "infinity", "repeated key", "lone surrogate", "not UTF-8"],
+    ids=["blank", "trailing comma", "NaN", "infinity", "repeated key", "lone surrogate", "not UTF-8"],
 )
 def test_malformed_json(server, body, words):
     assert words in problem(server.http.post("/v1/fits", content=body), 400, "malformed_json").detail
+
+
+def test_no_body_is_told_which_fields_it_lacks(server):
+    faults = problem(server.http.post("/v1/fits"), 422, "invalid_request").errors
+    assert [fault.field for fault in faults] == ["data", "model"]
 
 
 @pytest.mark.parametrize(
