@@ -70,15 +70,13 @@ def _sizes(service: Service, seed: int) -> None:
 
 
 def _bias(service: Service, seed: int) -> None:
-    print("\n| Preset | Intercept | x | Largest of the others | Boundary | Failed |\n" + "| --- " * 6 + "|")
+    print("\n| Preset | Intercept | x | Largest of the others | Not converged |\n" + "| --- " * 5 + "|")
     for name in (name for name in presets() if name.startswith("azzalini")):
         result = service.study({"scenario": name, "replications": 1000, "seed": seed})[1]
-        first, second, *others = (
-            row["bias"] / row["empirical_se"] for row in result["summaries"] if row["equation"] == "outcome"
-        )
-        largest, (counts,) = f"{max(others, key=abs):.2f}" if others else "", result["fits"]
-        cells = f"`{name}`", f"{first:.2f}", f"{second:.2f}", largest, counts["n_boundary"], counts["n_failed"]
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+        rows = [row for row in result["summaries"] if row["equation"] == "outcome"]
+        shown = rows[:2] + sorted(rows[2:], key=lambda row: abs(row["bias"]) / row["empirical_se"])[-1:]
+        cells = [f"{row['bias']:.3f} ({row['bias'] / row['empirical_se']:.2f})" for row in shown] + [""]
+        print(f"| `{name}` | {' | '.join(cells[:3])} | {1000 - rows[0]['n_converged']} |", flush=True)
 
 
 def run(seed: int) -> None:

@@ -14,7 +14,7 @@ PEER_SECONDS = 0.23
 
 
 def run(folder: Path, seed: int) -> None:
-    scale = median(time_gretl(write_table(folder, 100_000, seed), 5)[0]) / GRETL_SECONDS
+    scale = min(time_gretl(write_table(folder, 100_000, seed), 5)[0]) / GRETL_SECONDS
     with running_service():
         pass  # compiles, if that has not been done
     with running_service() as service:

@@ -4,7 +4,7 @@ import signal
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from service.problems import ProblemError, data_deleted
 from service.schemas.data import Data, Dataset, DatasetPage, ReadOptions
@@ -17,10 +17,8 @@ from service.storage.dataset_records import DatasetRecords
 from service.validation import SchemaT
 from service.workers.pool import Pool
 from service.workers.process import WorkerCrashedError
-from service.workers.tasks import EXAMPLE_PREFIX, Task
+from service.workers.tasks import EXAMPLE_PREFIX
 from service.workers.tasks.intake import CheckFit, ReadRequest, StoredTable, StoreUpload, Summarise, WriteCsv
-
-ResultT = TypeVar("ResultT")
 
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT)
 
@@ -71,10 +69,10 @@ class Datasets:
 
     async def store_upload(self, upload: StoreUpload) -> Dataset:
         try:
-            return self.record(await self._in_worker(upload))
+            return self.record(await self._pool.run("intake", upload))
         except WorkerCrashedError as error:
             # Compiled readers can fault on a damaged file. A worker that was killed is not the file's doing.
-            if error.problem not in [WorkerCrashedError(-fault).problem for fault in _FAULTS]:
+            if error.exit_code is None or -error.exit_code not in _FAULTS:
                 raise
             raise ProblemError("unreadable_file", "The file is damaged in a way that stopped its reader.") from None
 
@@ -85,14 +83,14 @@ class Datasets:
 
     async def read_request(self, schema: type[SchemaT], body: Path) -> SchemaT:
         """The request, with any inline rows stored and replaced by their dataset."""
-        request, table = await self._in_worker(ReadRequest(schema, body))
+        request, table = await self._pool.run("intake", ReadRequest(schema, body))
         return request if table is None else with_dataset(request, self.record(table))
 
     async def summarise(self, dataset_id: str, n_first_rows: int) -> bytes:
-        return await self._in_worker(Summarise(self._stored_table(dataset_id), n_first_rows))
+        return await self._pool.run("intake", Summarise(self._stored_table(dataset_id), n_first_rows))
 
     async def check_fit(self, request: str, table: str) -> bytes:
-        return await self._in_worker(CheckFit(request, table), table)
+        return await self._pool.run("intake", CheckFit(request, table), table)
 
     def open_parquet(self, dataset_id: str) -> BinaryIO:
         try:
@@ -103,12 +101,8 @@ class Datasets:
     async def open_csv(self, dataset_id: str) -> BinaryIO:
         """A file that has no name left, so that it goes when it is closed."""
         async with self._directory.scratch() as folder:
-            await self._in_worker(WriteCsv(self._stored_table(dataset_id), folder / "rows"))
+            await self._pool.run("intake", WriteCsv(self._stored_table(dataset_id), folder / "rows"))
             return (folder / "rows").open("rb")
-
-    async def _in_worker(self, task: Task[ResultT], table: str | None = None) -> ResultT:
-        async with self._pool.lease("intake", table) as worker:
-            return await worker.run(task, self._settings.time_limit)
 
     def _path(self, reference: str) -> Path:
         return table_files.table_path(self._directory.tables, reference)

@@ -144,6 +144,7 @@ class _Curve:
 
     def _default_grid(self) -> list[float]:
         axis = next(axis for axis in self._family.axes if axis.equation == self._family.dependence)
+        axis = axis.suited_to(self._fit.estimation.design)
         if self.natural.value is math.tanh:
             grid = np.arctanh(np.linspace(-19, 19, 39) / 20)
         else:

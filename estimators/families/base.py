@@ -38,6 +38,8 @@ class Natural(NamedTuple):
 
     def inverse(self, value: float) -> float:
         """The one predictor that gives this value."""
+        if self.value is float:
+            return value
         if not (self.value(-300.0) - value) * (self.value(300.0) - value) < 0:
             raise FitError("out_of_range", f"{value:g} is outside of the range of {self.name}, or at its very end.")
         return float(brentq(lambda x: self.value(x) - value, -300, 300, xtol=1e-15, maxiter=999))

@@ -1,14 +1,11 @@
 """Storing, listing, describing, downloading and deleting tables, and checking a fit against one."""
 
 import json
-import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import StreamingResponse
 
+from service.api.files import FILE_SCHEMA, download, downloads
 from service.api.openapi import reference, takes
 from service.api.requests import backend_of, body_of, query_of, refuse_query, spooled_body
 from service.schemas.checks import Check
@@ -29,15 +26,12 @@ from service.workers.tasks.intake import StoreUpload
 
 router = APIRouter(tags=["datasets"])
 
-_FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
 _BODIES = {
-    "application/octet-stream": _FILE,
+    "application/octet-stream": FILE_SCHEMA,
     "text/csv": {"type": "string"},
     "application/json": reference(Data),
-    "multipart/form-data": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]},
+    "multipart/form-data": {"type": "object", "properties": {"file": FILE_SCHEMA}, "required": ["file"]},
 }
-_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
-_BLOCK_SIZE = 2**20
 
 
 @router.post("/v1/datasets", operation_id="create_dataset", status_code=201, openapi_extra=takes(ReadOptions, _BODIES))
@@ -105,30 +99,12 @@ async def summarise_dataset(request: Request, id: str) -> Response:
     return _json(await backend_of(request).datasets.summarise(id, query_of(request, SummaryQuery).rows))
 
 
-@router.get(
-    "/v1/datasets/{id}/download",
-    operation_id="download_dataset",
-    response_class=Response,
-    responses={200: {"content": {media_type: {"schema": _FILE} for media_type in _MEDIA_TYPES.values()}}},
-    openapi_extra=takes(DownloadQuery),
-)
+@router.get("/v1/datasets/{id}/download", operation_id="download_dataset", **downloads(DownloadQuery))
 async def download_dataset(request: Request, id: str) -> Response:
     """Returns the rows as they are stored. In CSV, text that a spreadsheet would run is led by an apostrophe."""
     kind, datasets = query_of(request, DownloadQuery).format, backend_of(request).datasets
     file = await datasets.open_csv(id) if kind == "csv" else datasets.open_parquet(id)
-    headers = {
-        # The id is now known to be one that the service made.
-        "Content-Disposition": f'attachment; filename="{id}.{kind}"',
-        "Content-Length": str(os.fstat(file.fileno()).st_size),
-        "X-Content-Type-Options": "nosniff",
-    }
-    return StreamingResponse(_blocks(file), headers=headers, media_type=_MEDIA_TYPES[kind])
-
-
-def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while block := file.read(_BLOCK_SIZE):
-            yield block
+    return download(file, id, kind)
 
 
 @router.post(

@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from service.readers.context import Context
 from service.readers.numerals import EITHER_MARK, Mark, Marks, all_match, choose_marks, in_plain_form, marks_of
+from service.settings import usable_cores
 
 Batches = Callable[[], Iterable[Sequence[pa.Array]]]
 """Reads a table from its start, some rows at a time, as a text array for each column."""
@@ -21,6 +23,8 @@ MISSING_AMONG_NUMBERS = (
     *("NaN", "#N/A", "#NULL!", "<NA>", "\\N", ".."),
     *(f".{letter}" for letter in string.ascii_letters + "_"),  # Stata's and SAS's
 )
+_MOST_THREADS = 4
+_WORTH_A_THREAD = 5_000
 _NO_TEXT = pa.scalar(None, pa.string())
 _LONG_INTEGER = r"^[-+]?(9\d{15}|\d{17,40})(\.0*)?$"
 
@@ -31,11 +35,11 @@ def typed_columns(
     """Cells that were numbers before they were spelt with a point are no evidence of the file's decimal mark."""
     builders = [_Builder(context, is_text=name in context.options.text) for name in names]
     n_rows = 0
-    for batch in batches():
-        n_rows += len(batch[0])
-        context.check_shape(n_rows, len(names))
-        for builder, cells in zip(builders, batch, strict=True):
-            builder.add(cells)
+    with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as threads:
+        for batch in batches():
+            n_rows += len(batch[0])
+            context.check_shape(n_rows, len(names))
+            list((threads.map if len(batch[0]) > _WORTH_A_THREAD else map)(_Builder.add, builders, batch))
     _read_again([builder for builder in builders if builder.lost_spelling], builders, batches)
     keys = [name or f"number {place}" for place, name in enumerate(names, start=1)]
     marks = {key: builder.marks(points_are_evidence) for key, builder in zip(keys, builders, strict=True)}
@@ -214,7 +218,8 @@ def _has_zero_padding(numerals: pa.Array) -> bool:
 
 
 def _leads_with_zero(digits: pa.Array) -> bool:
-    return any_true(pc.and_(pc.starts_with(digits, "0"), pc.greater(pc.binary_length(digits), 1)))
+    longer = pc.greater(pc.binary_length(digits), pa.scalar(1, pa.int32()))
+    return any_true(longer) and any_true(pc.and_(pc.starts_with(digits, "0"), longer))
 
 
 def _are_integers(numerals: pa.Array) -> bool:

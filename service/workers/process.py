@@ -36,6 +36,7 @@ class WorkerCrashedError(ProblemError):
         else:
             cause = "ended unexpectedly"
         super().__init__("worker_crashed", f"The worker process {cause}.")
+        self.exit_code = exit_code
 
 
 def start_fork_server(directory: DataDirectory) -> None:

@@ -10,6 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from service.schemas.fits import Fit
+from service.schemas.simulations import Simulation
 from service.settings import StartupError
 from service.storage.database import Database, metadata
 from service.storage.dataset_records import DatasetRecords
@@ -20,10 +21,10 @@ FIXTURES = Path(__file__).parent / "fixtures"
 
 def test_a_data_directory_of_format_1_still_opens(start_server, tmp_path):
     """The fixture is what version 0.1.0 wrote. Never regenerate it: add one for each new format."""
-    shutil.copytree(FIXTURES / "format_1" / "tables", tmp_path / "data" / "tables")
+    shutil.copytree(FIXTURES / "format_1", tmp_path / "data")
     with closing(sqlite3.connect(tmp_path / "data" / "selfit.sqlite3")) as database:
         database.executescript((FIXTURES / "format_1" / "records.sql").read_text(encoding="utf-8"))
-        finished, unfinished = ({"id": id} for (id,) in database.execute("SELECT id FROM jobs ORDER BY created_at"))
+        finished, study, unfinished = ({"id": id} for (id,) in database.execute("SELECT id FROM jobs ORDER BY created_at"))
 
     server = start_server()
 
@@ -31,11 +32,16 @@ def test_a_data_directory_of_format_1_still_opens(start_server, tmp_path):
     assert (stored.status, resumed.status) == ("succeeded", "succeeded")
     assert resumed.result.diagnostics.log_likelihood == pytest.approx(stored.result.diagnostics.log_likelihood)
     assert server.http.get(f"/v1/datasets/{stored.request.data.dataset}").json()["n_rows"] == 80
+    question = {"quantities": ["outcome_mean_selected"]}
+    assert len(server.post(f"/v1/fits/{stored.id}/predictions", question)["values"]["outcome_mean_selected"]) == 80
+    summaries = Simulation.model_validate(server.job(study)).result.summaries
+    estimates = server.http.get(f"/v1/simulations/{study['id']}/download?table=estimates")
+    assert len(estimates.text.splitlines()) == 1 + 3 * len(summaries)
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(tmp_path):
     with closing(Database(tmp_path / "records")) as database:
-        assert DatasetRecords(database).get("absent") is None
+        assert DatasetRecords(database).document("absent") is None
     with sql.create_engine(f"sqlite:///{tmp_path}/records", poolclass=sql.NullPool).connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 

@@ -1,6 +1,5 @@
 """Taking data in."""
 
-import secrets
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -51,5 +50,5 @@ def store(table: TypedTable, scratch: Path, workspace: Workspace) -> StoredTable
         workspace.tables.add(reference, loaded)
     del table
     release_arrow_memory()
-    draft = path.replace(workspace.directory.incoming / f"selfit-{secrets.token_hex(8)}.parquet")
+    draft = path.replace(workspace.directory.draft())
     return StoredTable(reference, description, draft)
