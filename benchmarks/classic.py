@@ -14,7 +14,7 @@ from benchmarks.server import Service, running_service
 NAMES = [f"x{k}" for k in range(10)]
 MODEL = {"family": "heckman", "selection": "s ~ " + " + ".join(NAMES), "outcome": "y ~ " + " + ".join(NAMES[:9])}
 # Rows, with how many rounds alternate the two programs, and the fits of each in a round.
-SIZES = {1_000: (7, 100, 20), 100_000: (3, 7, 3), 1_000_000: (1, 7, 2)}
+SIZES = {1_000: (41, 30, 10), 100_000: (3, 7, 3), 1_000_000: (1, 7, 2)}
 LARGEST = 10_000_000
 
 

@@ -145,8 +145,10 @@ class Jobs:
             log.exception("Job %s failed", job.id)
             self._fail(job, unexpected(error))
         else:
-            job.progress = 1
-            self._end(job, "succeeded")
+            job.progress, job.status, job.finished_at = 1, "succeeded", time.time()
+            # Those who wait are answered first. A crash before the record only makes the job run again.
+            _wake(*self._unfinished[job.id].waiters)
+            asyncio.get_running_loop().call_soon(self._record_end, job)
 
     async def _run_whole(self, job: JobRecord, inputs: Inputs) -> bytes:
         time_limit = min(job.time_limit or self._settings.time_limit, self._settings.time_limit)
@@ -187,6 +189,9 @@ class Jobs:
 
     def _end(self, job: JobRecord, status: JobStatus) -> None:
         job.status, job.finished_at = status, time.time()
+        self._record_end(job)
+
+    def _record_end(self, job: JobRecord) -> None:
         entry = self._unfinished.get(job.id)
         try:
             self._save(job)

@@ -56,7 +56,7 @@ class SimulatedEnvelope(Replicated[Envelope]):
             rows = np.repeat(waiting, max(1, 4096 // len(waiting)))
             selected, drawn = self._family.draw(rows_of(self._predictors, rows), random)
             outcomes[rows[selected]] = drawn[selected]
-            if not len(waiting := np.setdiff1d(waiting, rows[selected])):
+            if not len(waiting := waiting[~selected.reshape(len(waiting), -1).any(axis=1)]):
                 break
         return outcomes
 
@@ -69,7 +69,8 @@ class SimulatedEnvelope(Replicated[Envelope]):
         return estimation.estimate()
 
     def _sorted(self, estimation: Estimation, estimate: Estimate, random: np.random.Generator) -> Floats:
-        return np.sort(residuals(estimation, estimate, random)[self._request.residual]).take(self._ranks)
+        kind = self._request.residual
+        return np.sort(residuals(estimation, estimate, random, kind)[kind]).take(self._ranks)
 
     def finish(self, records: Floats) -> Envelope:
         request, used = self._request, records[np.isfinite(records).all(axis=1)]

@@ -44,9 +44,13 @@ def jitter(seed: int) -> np.random.Generator:
     return generator(seed, 0, 0)
 
 
-def residuals(estimation: Estimation, estimate: Estimate, random: np.random.Generator) -> dict[ResidualKind, Floats]:
+def residuals(
+    estimation: Estimation, estimate: Estimate, random: np.random.Generator, only: ResidualKind | None = None
+) -> dict[ResidualKind, Floats]:
     family, predictors = selected_model(estimation, estimate)
     observed = estimation.design.sides[SELECTED].response()
+    if only == "quantile" and (tails := family.selected_tails(predictors, observed)) is not None:
+        return {"quantile": _normal_score(*tails)}
     log_chance = np.log(np.maximum(family.chance(predictors), 1e-300))
     sums = np.zeros((5, len(observed)))
     for rows, y, log_weights in family.margin(predictors).nodes(observed):
@@ -57,11 +61,17 @@ def residuals(estimation: Estimation, estimate: Estimate, random: np.random.Gene
             add_by_row(total, rows, mass * factor)
     below, equal, above, first, second = sums / sums[:3].sum(axis=0)
     share = random.random(len(observed))
-    lower, upper = below + share * equal, above + (1 - share) * equal
     return {
         "score": (family.selected_row(predictors, observed).slopes["outcome"] - first) / np.sqrt(second - first**2),
-        "quantile": np.where(lower < upper, 1, -1) * ndtri(np.maximum(np.minimum(lower, upper), 1e-300)),
+        "quantile": _normal_score(below + share * equal, above + (1 - share) * equal),
     }
+
+
+def _normal_score(lower: Floats, upper: Floats) -> Floats:
+    """From the smaller of the two tails' masses, which keeps its digits."""
+    return np.asarray(
+        np.where(lower < upper, 1, -1) * ndtri(np.maximum(np.minimum(lower, upper) / (lower + upper), 1e-300))
+    )
 
 
 def cook_distances(estimation: Estimation, estimate: Estimate) -> list[Floats]:

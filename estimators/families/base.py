@@ -139,6 +139,10 @@ class LikelihoodFamily(Family[AnyLikelihoodModel]):
     def margin(self, predictors: Predictors) -> Margin:
         """The outcomes that each row could have."""
 
+    def selected_tails(self, predictors: Predictors, outcome: Floats) -> tuple[Floats, Floats] | None:
+        """The chances of being selected with a lower and with a higher outcome, if they have a closed form."""
+        return None
+
     def selected_row(self, predictors: Predictors, outcome: Floats, constants: Floats | None = None) -> Linear:
         """The log-likelihood of selected rows with these outcomes. The predictors hold any `trials` too."""
         kernel, names = self.terms[SELECTED]

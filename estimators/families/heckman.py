@@ -13,6 +13,7 @@ from estimators.engine.kernel import Constants, Kernel, Tile, predictors, put, r
 from estimators.engine.peaks import Axis, both_signs
 from estimators.families.base import LikelihoodFamily, Natural, exponential
 from estimators.families.gaussian import gaussian_draw, gaussian_level, gaussian_moment
+from estimators.families.parts.binormal import ORTHANT
 from estimators.families.parts.margins import Line
 from estimators.families.probit import UNSELECTED_PROBIT, fit_probit
 from estimators.families.two_step import second_step
@@ -82,3 +83,8 @@ class GeneralizedHeckman(LikelihoodFamily[Heckman]):
 
     def starts(self, design: Design) -> list[Floats]:
         return [two_step_start(design)]
+
+    def selected_tails(self, predictors: Predictors, outcome: Floats) -> tuple[Floats, Floats]:
+        z = (outcome - predictors["outcome"]) * np.exp(-predictors["dispersion"])
+        m, a = predictors["selection"], predictors["correlation"]
+        return np.exp(ORTHANT.apply([z, m, -a], order=0)[0]), np.exp(ORTHANT.apply([-z, m, a], order=0)[0])

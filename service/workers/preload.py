@@ -26,3 +26,5 @@ finally:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
 # Collections in a worker would otherwise write to, and so copy, every page that it shares.
 gc.freeze()
+# One fit makes a thousand short-lived objects, which would set off a collection by themselves.
+gc.set_threshold(10_000)

@@ -24,7 +24,9 @@ def test_a_data_directory_of_format_1_still_opens(start_server, tmp_path):
     shutil.copytree(FIXTURES / "format_1", tmp_path / "data")
     with closing(sqlite3.connect(tmp_path / "data" / "selfit.sqlite3")) as database:
         database.executescript((FIXTURES / "format_1" / "records.sql").read_text(encoding="utf-8"))
-        finished, study, unfinished = ({"id": id} for (id,) in database.execute("SELECT id FROM jobs ORDER BY created_at"))
+        finished, study, unfinished = (
+            {"id": id} for (id,) in database.execute("SELECT id FROM jobs ORDER BY created_at")
+        )
 
     server = start_server()
 

@@ -63,3 +63,10 @@ def test_every_plot_is_drawn_by_vega_lite(mroz, fits):
         assert plot["title"] in picture
         assert picture.count("<path") > 4
         assert "NaN" not in picture
+
+
+def test_an_envelope_holds_the_residuals_that_diagnostics_give(mroz, fits):
+    """One is in closed form, and the other by quadrature."""
+    points = envelope(fits[0], mroz, replications=19).points
+    found = diagnose(fits[0], mroz).quantile_residuals[mroz.lfp == 1]
+    assert (points[0].observed, points[-1].observed) == pytest.approx((min(found), max(found)), rel=1e-8)
