@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from estimators.columns import Floats, Split
 from estimators.equations import (
     Equation,
@@ -49,6 +51,10 @@ class Sample:
     """Any other columns asked for, each with the rows that need it."""
     dropped: tuple[Dropped, ...] = ()
     """The rows behind `n_dropped`, by reason."""
+
+    @property
+    def kept(self) -> Indices:
+        return np.sort(np.concatenate([self.unselected, self.selected]), kind="stable")
 
 
 def build_sample(

@@ -31,7 +31,7 @@ def _stratified(table: Table, sample: Sample, name: str, cluster: str | None) ->
     clusters = None if cluster is None else table.column(cluster)
     flaws = [strata.missing, strata.invalid, *([] if clusters is None else [clusters.missing, clusters.invalid])]
     known = np.ones(table.n_rows, bool) if (unknown := union(flaws)) is None else ~unknown
-    kept = np.union1d(sample.unselected, sample.selected)
+    kept = sample.kept
     if len(lacking := kept[~known[kept]]):
         message = f"The stratum '{name}' is missing on {describe_rows(lacking)}. Fill it in, or leave those rows out."
         raise FitError("invalid_strata", message)

@@ -48,7 +48,7 @@ class Finished:
 
     def rows(self, among: Rows) -> Indices:
         sides = {"selected": self.sample.selected, "unselected": self.sample.unselected}
-        return sides[among] if among in sides else np.sort(np.concatenate([*sides.values()]))
+        return sides[among] if among in sides else self.sample.kept
 
     @cached_property
     def estimation(self) -> Estimation:

@@ -45,7 +45,7 @@ class Population:
                 self.truth, _ = true_model(design.truth, self._covariates.pilot())
             else:
                 self.truth, sample = true_model(design.truth, table)
-                self._covariates = Resampled(table, np.union1d(sample.selected, sample.unselected), design.redraw)
+                self._covariates = Resampled(table, sample.kept, design.redraw)
                 self.warnings += sample.warnings
         self.responses = Responses.of(self.truth.family.model)
         read = frozenset().union(*map(self.truth.variables, self.truth.equations))
@@ -92,7 +92,7 @@ class Population:
     def _fitted_rows(self, table: Table, fit: FitResult) -> np.ndarray:
         estimation = Estimation.of(table, fit.reproduction.model, fit.reproduction.inference)
         sample = estimation.design.sample
-        rows = np.union1d(sample.selected, sample.unselected)
+        rows = sample.kept
         for name, values in self.truth.predictors(table).items():
             if len(lacking := rows[~np.isfinite(values[rows])]):
                 raise _invalid(

@@ -148,7 +148,7 @@ class Binomial(Bernoulli):
         if not isinstance(self.trials, str):
             return [np.full(len(outcome_of(sample)), self.trials, float)]
         trials, needed = sample.columns[self.trials]
-        rows = sample.selected if needed == "selected" else np.union1d(sample.selected, sample.unselected)
+        rows = sample.selected if needed == "selected" else sample.kept
         if len(wrong := rows[~(_is_count(trials[rows] - 1) & np.isfinite(trials[rows]))]):
             message = (
                 f"The trials '{self.trials}' must be a whole number from 1 up, but are not on {describe_rows(wrong)}."
