@@ -48,7 +48,7 @@ class Finished:
 
     def rows(self, among: Rows) -> Indices:
         sides = {"selected": self.sample.selected, "unselected": self.sample.unselected}
-        return sides[among] if among in sides else self.sample.kept
+        return self.sample.kept if among == "all" else sides[among]
 
     @cached_property
     def estimation(self) -> Estimation:
