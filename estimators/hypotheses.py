@@ -116,7 +116,8 @@ def likelihood_tests(estimation: Estimation, estimate: Estimate, lines: Lines) -
     assert restricted is not None
     copies = estimation.variance.copies
     ratio = max(2 * copies * (best.value - restricted.value), 0.0)
-    if best.ends or restricted.ends or lines.one_sided:  # then θ̂ − θ̃ is infinite, or the score vanishes
+    # Unless both are at the same limit θ̂ − θ̃ is infinite, and at the end of a range the score vanishes.
+    if set(best.ends) != set(restricted.ends) or "boundary" in (best.kind, restricted.kind) or lines.one_sided:
         return ratio, math.nan
     score = evaluate(family.problem(whole), restricted.theta).gradient
     return ratio, max(copies * float(score @ (best.theta - restricted.theta)), 0.0)

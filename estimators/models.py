@@ -200,6 +200,13 @@ class Inference(Schema):
             raise ValueError("`replications` and `seed` are for covariance 'bootstrap'")
         return self
 
+    def without_bootstrap(self) -> Self:
+        """With the sandwich that a bootstrap estimates in its place."""
+        if self.covariance != "bootstrap":
+            return self
+        kind = "robust" if self.cluster is None else "cluster"
+        return self.model_copy(update={"covariance": kind, "replications": None, "seed": None})
+
     def settled(self) -> Self:
         """With a bootstrap's replications and seed filled in."""
         if self.covariance != "bootstrap":

@@ -32,8 +32,8 @@ class Simulations:
     async def draw(self, request: DrawRequest) -> Draw:
         request, table, fit = self._resolved(request)
         async with self._directory.scratch() as folder:
-            stored = await self._pool.run("intake", DrawSample(request, table, fit, folder), table)
-            return Draw.model_validate(dict(self._datasets.record(stored)) | {"seed": request.seed})
+            stored, models = await self._pool.run("intake", DrawSample(request, table, fit, folder), table)
+            return Draw.model_validate(dict(self._datasets.record(stored)) | {"seed": request.seed, "models": models})
 
     async def open(self, study_id: str, part: StudyPart, kind: Literal["csv", "parquet"]) -> BinaryIO:
         result = self._jobs.result_of(self._jobs.get(study_id, "simulation"))

@@ -11,18 +11,21 @@ import numpy as np
 from estimators.answers.finished import Finished
 from estimators.answers.predictions import why_undefined
 from estimators.answers.quantities import Quantity
-from estimators.answers.requests import AverageRequest, Value
+from estimators.answers.requests import AverageRequest, EffectRequest, Value
+from estimators.answers.sampled import Sampling
 from estimators.columns import Column, Labels, Numbers, parse_number
 from estimators.errors import FitError, suggestion
+from estimators.estimate import Estimate
 from estimators.formula.values import level_of
 from estimators.numerics.compiled import Floats
 from estimators.numerics.linear import Linear
 from estimators.overlay import Overlay
-from estimators.predictor import Formed, Predictor
+from estimators.predictor import Formed
 from estimators.rows import describe_values
 from estimators.table import Table
 
 MOST_CELLS = 2_000
+_MOST_PARTS = 10**8
 
 
 class Scenario(NamedTuple):
@@ -34,10 +37,16 @@ class Scenario(NamedTuple):
 
 
 class Averager:
-    """A mean is a line: its value, then its gradient. There is one for each group."""
+    """A mean is a line: its value, its gradient, and with sampled covariates each unit's part. Each group has one."""
 
-    def __init__(self, fit: Finished, request: AverageRequest, predictor: Predictor | None = None) -> None:
-        self._fit, self._request, self.predictor = fit, request, predictor or fit.predictor
+    def __init__(self, fit: Finished, request: AverageRequest, estimate: Estimate | None = None) -> None:
+        """`estimate` takes the place of the fit's own."""
+        self._fit, self._request, self.predictor = fit, request, fit.predictor_at(estimate)
+        is_sampled = fit.is_survey and not isinstance(request, EffectRequest)
+        self.covariates = request.covariates or ("sampled" if is_sampled else "fixed")
+        self._sampling = Sampling(fit, estimate or fit.estimate) if self.covariates == "sampled" else None
+        self._units = 0 if self._sampling is None else self._sampling.units.total
+        self.width = 1 + len(self.predictor.names) + self._units
         self.quantity = Quantity(request.quantity, self.predictor, lambda: fit)
         self.rows = fit.rows(request.over)
         self.table = Overlay(fit.table, {}, None if len(self.rows) == fit.table.n_rows else self.rows)
@@ -48,6 +57,12 @@ class Averager:
         cells = len(self.groups) * math.prod(len(v) if isinstance(v, list) else 1 for v in request.at.values())
         if cells > MOST_CELLS:
             raise FitError("too_many_cells", f"`at` and `by` make {cells:,} cells, and the limit is {MOST_CELLS:,}.")
+        self.refuse_too_many(cells)
+
+    def refuse_too_many(self, means: int) -> None:
+        if means > 1 and means * self._units > _MOST_PARTS:
+            message = f"{means:,} means over {self._units:,} sampling units are too many at once. Ask for fewer"
+            raise FitError("too_many_cells", f"{message}, or set `covariates` to 'fixed'.")
 
     def _grouped(self, names: list[str]) -> tuple[np.ndarray, list[dict[str, str]]]:
         codes, firsts = np.zeros(len(self.rows), np.intp), np.zeros(1, np.intp)
@@ -104,6 +119,8 @@ class Averager:
                 whole = np.zeros(self._fit.table.n_rows)
                 whole[self.rows] = own.predictor
                 reasons = why_undefined(self.predictor, Overlay(table, {}, places), name, Formed((), whole))
+                if np.isnan(own.predictor).all() and self.predictor.variables(name) & self._request.at.keys():
+                    raise FitError("unknown_level", f"`{name}` has no value at this point of `at`. {' '.join(reasons)}")
                 raise FitError(
                     "undefined_average",
                     f"'{self.quantity.name}' has no mean over {self._request.over} rows, since it needs `{name}`. "
@@ -128,18 +145,24 @@ class Averager:
             values[idle] = 0.0
             return np.asarray(np.bincount(self.codes, values), float)
 
-        lines = np.zeros((len(self.groups), 1 + len(self.predictor.names)))
+        lines = np.zeros((len(self.groups), self.width))
         lines[:, 0] = total(shares, linear.value)
         for name, slope in linear.slopes.items():
             weighted = shares * slope
             for place, column in enumerate(scenario.formed[name].columns, self.predictor.places[name].start):
                 lines[:, 1 + place] = total(weighted, column)
+        if self._sampling is not None:
+            parts = np.where(shares == 0, 0.0, shares * linear.value) - self._shares * lines[self.codes, 0]
+            cells = self.codes * self._units + self._sampling.unit_of_row[self.rows]
+            lines[:, -self._units :] = np.bincount(cells, parts, len(lines) * self._units).reshape(len(lines), -1)
         return lines
 
     def errors(self, lines: Floats) -> Floats:
-        used = np.flatnonzero((lines[:, 1:] != 0).any(axis=0) & np.isfinite(lines[:, 1:]).any(axis=0))
-        gradients = lines[:, 1 + used]
-        variances = ((gradients @ self.predictor.covariance[np.ix_(used, used)]) * gradients).sum(axis=1)
+        gradients, parts = np.split(lines[:, 1:], [len(self.predictor.names)], axis=1)
+        used = np.flatnonzero((gradients != 0).any(axis=0) & np.isfinite(gradients).any(axis=0))
+        variances = ((gradients[:, used] @ self.predictor.covariance[np.ix_(used, used)]) * gradients[:, used]).sum(1)
+        if self._sampling is not None:  # still undefined where a coefficient has no variance
+            variances = self._sampling.variances(gradients, parts) + 0 * variances
         return np.asarray(np.sqrt(np.maximum(variances, 0.0)) + 0 * lines.sum(axis=1))
 
 

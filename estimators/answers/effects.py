@@ -7,15 +7,14 @@ from itertools import combinations
 import numpy as np
 
 from estimators.answers.averaging import MOST_CELLS, Averager, Scenario, constant_like
-from estimators.answers.finished import Finished, wald_of
+from estimators.answers.finished import Finished, boundary_warnings, undefined_message, wald_of
 from estimators.answers.requests import AverageRequest, EffectRequest
 from estimators.answers.results import Averages, Effects
 from estimators.columns import Labels, Numbers
 from estimators.errors import FitError
-from estimators.estimate import finite
+from estimators.estimate import Estimate, finite
 from estimators.formula.terms import Variable, parse_formula
 from estimators.numerics.compiled import Floats
-from estimators.predictor import Predictor
 from estimators.report import Row
 from estimators.results import FitWarning
 from estimators.significance import WALD_COLUMNS, Wald, listed
@@ -24,9 +23,8 @@ _STEP = 1e-4
 _FACTOR_CALLS = ("C", "factor", "as.factor", "relevel")
 
 
-def average(fit: Finished, request: AverageRequest, predictor: Predictor | None = None) -> Averages:
-    """`predictor` puts other coefficients in the place of the fit's."""
-    averager, wald = Averager(fit, request, predictor), wald_of(fit.result, request.level)
+def average(fit: Finished, request: AverageRequest, estimate: Estimate | None = None) -> Averages:
+    averager, wald = Averager(fit, request, estimate), wald_of(fit.result, request.level)
     observed, rows, means = _observed_means(fit, averager), [], []
     for at, scenario in averager.grid():
         means.append(averager.means(scenario))
@@ -35,28 +33,34 @@ def average(fit: Finished, request: AverageRequest, predictor: Predictor | None 
     values, errors = lines[:, 0], averager.errors(lines)
     numbers = listed(np.array([values, errors, *averager.quantity.interval(values, wald.critical * errors)]).T)
     names = "estimate", "std_error", "conf_low", "conf_high"
-    message = f"'{request.quantity}' is infinite or undefined under this fit, as a moment is under very heavy tails."
+    warnings = boundary_warnings(fit.result)
+    if not np.isfinite(values).all():
+        warnings.append(FitWarning(code="undefined_average", message=undefined_message(request.quantity)))
     return Averages.model_validate(
         {
             "averages": [row | dict(zip(names, own, strict=True)) for row, own in zip(rows, numbers, strict=True)],
             "contrasts": _contrasts(averager, request, lines, [list(range(len(rows)))], wald),
+            "covariates": averager.covariates,
             "level": wald.level,
-            "warnings": [] if np.isfinite(values).all() else [FitWarning(code="undefined_average", message=message)],
+            "warnings": warnings,
         }
     )
 
 
-def effects(fit: Finished, request: EffectRequest, predictor: Predictor | None = None) -> Effects:
-    averager, wald = Averager(fit, request, predictor), wald_of(fit.result, request.level)
+def effects(fit: Finished, request: EffectRequest, estimate: Estimate | None = None) -> Effects:
+    averager, wald = Averager(fit, request, estimate), wald_of(fit.result, request.level)
     names = request.variables or [name for _, variable in _uses(averager) for name in _names_in(variable)]
     changes = [_Change(fit, averager, name) for name in dict.fromkeys(names)]
     rows: list[Row] = []
-    means = [np.empty((0, 1 + len(averager.predictor.names)))]
+    means = [np.empty((0, averager.width))]
     for at, scenario in averager.grid():
+        if not np.isfinite(scenario.quantity.value).all():
+            raise FitError("undefined_average", undefined_message(request.quantity))
         for change in changes:
             for description, mean in change.means(scenario):
                 means.append(mean)
                 rows += [description | cell for cell in _cells(averager, at)]
+                averager.refuse_too_many(len(rows))
     lines, alike = np.vstack(means), dict[tuple[str, str | None], list[int]]()
     for place, row in enumerate(rows):
         alike.setdefault((row["variable"], row["to"]), []).append(place)
@@ -65,8 +69,10 @@ def effects(fit: Finished, request: EffectRequest, predictor: Predictor | None =
         {
             "effects": [row | own for row, own in zip(rows, _tested(averager, lines, wald), strict=True)],
             "contrasts": _contrasts(averager, request, lines, list(alike.values()), wald),
+            "covariates": averager.covariates,
             "level": wald.level,
-            "warnings": [warning for change in changes for warning in change.warnings(change.name in undefined)],
+            "warnings": boundary_warnings(fit.result)
+            + [warning for change in changes for warning in change.warnings(change.name in undefined)],
         }
     )
 
@@ -182,6 +188,7 @@ def _contrasts(
         raise FitError("too_many_cells", f"{len(sets[0]):,} cells have too many pairs. Use contrasts 'first'.")
     else:
         pairs = [pair for places in sets for pair in combinations(places, 2)]
+    averager.refuse_too_many(len(pairs))
     minus, row = np.array(pairs).T
     tested = _tested(averager, lines[row] - lines[minus], wald)
     return [{"row": k, "minus": j} | own for (j, k), own in zip(pairs, tested, strict=True)]
@@ -193,7 +200,7 @@ def _observed_means(fit: Finished, averager: Averager) -> list[float | None]:
         return [None] * len(averager.groups)
     seen = np.isin(averager.rows, fit.sample.selected, kind="table")
     values = np.where(seen, np.exp(outcome[averager.rows]) if name.startswith("level") else outcome[averager.rows], 0.0)
-    weights = averager.weights * seen
+    weights = averager.weights * (seen | name.endswith("filled"))
     return list(
         map(finite, (np.bincount(averager.codes, weights * values) / np.bincount(averager.codes, weights)).tolist())
     )

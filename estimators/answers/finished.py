@@ -1,6 +1,6 @@
 """A finished fit together with the table that it was fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from estimators.families.base import LikelihoodFamily
 from estimators.fingerprint import columns_read, data_hash
 from estimators.maximum_likelihood import estimate_at
 from estimators.predictor import Predictor
-from estimators.results import FitResult
+from estimators.results import FitResult, FitWarning
 from estimators.rows import Indices
 from estimators.sample import Rows, Sample, build_sample
 from estimators.significance import Wald
@@ -22,6 +22,17 @@ from estimators.table import Table
 
 def wald_of(result: FitResult, level: float | None) -> Wald:
     return Wald(level or result.level, result.covariance.degrees_of_freedom)
+
+
+def boundary_warnings(result: FitResult) -> list[FitWarning]:
+    if any(row.std_error is not None for row in result.coefficients):
+        return []
+    return [FitWarning(code="boundary", message="The fit is at a boundary, so nothing has a standard error.")]
+
+
+def undefined_message(quantity: str) -> str:
+    cause = "the outcome is not a logarithm" if quantity.startswith("level") else "tails are too heavy for a moment"
+    return f"'{quantity}' is infinite or undefined under this fit, as when {cause}."
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,19 @@ class Finished:
     @cached_property
     def predictor(self) -> Predictor:
         return Predictor.of(self.result)
+
+    def predictor_at(self, estimate: Estimate | None) -> Predictor:
+        """With another estimate of the same model, if one is given."""
+        if estimate is None:
+            return self.predictor
+        coefficients = estimate.terms.matrix @ estimate.theta
+        return replace(self.predictor, coefficients=coefficients, covariance=estimate.covariance)
+
+    @property
+    def is_survey(self) -> bool:
+        model, inference = self.result.reproduction.model, self.result.reproduction.inference
+        is_weighted = model.weights is not None and model.weight_type == "sampling"
+        return is_weighted or (inference.cluster, inference.strata) != (None, None)
 
     @cached_property
     def sample(self) -> Sample:

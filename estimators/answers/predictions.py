@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from estimators.answers.finished import Finished, wald_of
+from estimators.answers.finished import Finished, boundary_warnings, undefined_message, wald_of
 from estimators.answers.quantities import Quantity
 from estimators.answers.requests import PredictionRequest
 from estimators.answers.results import Predictions
@@ -29,15 +29,20 @@ def predict_rows(
     table = predictor.labelled(table)
     formed = predictor.form(table, dict.fromkeys(name for quantity in quantities for name in quantity.equations))
     columns: list[dict[str, Floats]] = [{}, {}, {}, {}]
+    reasons = [reason for name in formed for reason in why_undefined(predictor, table, name, formed[name])]
     for quantity in quantities:
         linear = quantity.of({name: formed[name] for name in quantity.equations}, table.n_rows, request.intervals)
         lines = [linear.value]
+        if (np.isfinite(sum(formed[name].predictor for name in quantity.equations)) & ~np.isfinite(linear.value)).any():
+            reasons.append(undefined_message(quantity.name))
         if request.intervals:
             errors = np.sqrt(_variances(predictor, formed, linear))
             lines += [errors, *quantity.interval(linear.value, wald.critical * errors)]
         for column, line in zip(columns, lines, strict=False):
             column[quantity.name] = np.ascontiguousarray(np.where(np.isfinite(line), line, np.nan))
-    reasons = dict.fromkeys(reason for name in formed for reason in why_undefined(predictor, table, name, formed[name]))
+    warnings = [
+        FitWarning(code="undefined_rows", message=f"{each} What needs it is null.") for each in dict.fromkeys(reasons)
+    ]
     std_errors, conf_low, conf_high = (column or None for column in columns[1:])
     return Predictions.model_construct(
         values=columns[0],
@@ -45,7 +50,7 @@ def predict_rows(
         conf_low=conf_low,
         conf_high=conf_high,
         level=wald.level,
-        warnings=[FitWarning(code="undefined_rows", message=f"{reason} What needs it is null.") for reason in reasons],
+        warnings=boundary_warnings(result) + warnings,
     )
 
 

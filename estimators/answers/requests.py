@@ -35,6 +35,9 @@ class Averaging(Schema):
         default={}, examples=[{"educ": [12, 16]}]
     )
     """Values to give every row. Lists make a grid, and "mean" stands for a numeric variable's mean."""
+    covariates: Literal["fixed", "sampled"] | None = None
+    """Whether standard errors also count the rows' being a sample, as Stata's `vce(unconditional)` does. By default
+    they do for an average under sampling weights, clusters or strata, and otherwise not."""
 
 
 class AverageRequest(Averaging, WithLevel):
@@ -86,8 +89,8 @@ class Estimand(Averaging):
     def _is_one_number(self) -> Self:
         if (self.coefficient is None) == (self.quantity is None):
             raise ValueError("give either `coefficient` or `quantity`")
-        if self.coefficient is not None and (self.variable or self.at or self.over != "all"):
-            raise ValueError("`variable`, `at` and `over` go with `quantity`, not with `coefficient`")
+        if self.coefficient is not None and (self.variable or self.at or self.covariates or self.over != "all"):
+            raise ValueError("`variable`, `at`, `over` and `covariates` go with `quantity`, not with `coefficient`")
         if self.to is not None and self.variable is None:
             raise ValueError("`to` is a level of `variable`, which is not given")
         if any(isinstance(values, list) and len(values) > 1 for values in self.at.values()):

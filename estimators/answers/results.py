@@ -29,7 +29,7 @@ class Predictions(Schema):
 
 
 class Estimated(Schema):
-    """By the delta method, with the covariates taken as fixed."""
+    """By the delta method."""
 
     estimate: float | None
     std_error: float | None
@@ -52,7 +52,7 @@ class Cell(Schema):
 
 class Average(Estimated, Cell):
     observed_mean: float | None
-    """Beside a mean of the outcome: that of the group's selected rows, as they are."""
+    """Beside a mean of the outcome: that of the group's selected rows, or for a `_filled` one of all its rows."""
 
 
 class Change(Schema):
@@ -77,6 +77,8 @@ class Contrast(Tested):
 class Averages(Schema):
     averages: list[Average]
     contrasts: list[Contrast]
+    covariates: Literal["fixed", "sampled"]
+    """How the standard errors take them."""
     level: float
     warnings: list[FitWarning]
 
@@ -84,6 +86,8 @@ class Averages(Schema):
 class Effects(Schema):
     effects: list[Effect]
     contrasts: list[Contrast]
+    covariates: Literal["fixed", "sampled"]
+    """How the standard errors take them."""
     level: float
     warnings: list[FitWarning]
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -24,7 +23,7 @@ from estimators.families.base import LikelihoodFamily
 from estimators.fitting import fit as fit_model
 from estimators.hypotheses import place_of
 from estimators.maximum_likelihood import estimate_at
-from estimators.models import Inference, SelectionModel
+from estimators.models import SelectionModel
 from estimators.report import Row
 from estimators.results import FitWarning
 from estimators.rows import describe_values
@@ -42,9 +41,13 @@ def sensitivity(fit: Finished, request: SensitivityRequest) -> Sensitivity:
         row["label"] += f" #{repeats + 1}" if repeats else ""
 
     warnings = []
+    if fit.result.bootstrap is not None:
+        message = "Only the fit's own interval is from its bootstrap. The others use the sandwich that it estimates."
+        warnings.append(FitWarning(code="other_covariance", message=message))
     if not isinstance(fit.predictor.family, LikelihoodFamily):
         message = f"'{own.family}' has no ρ to hold, so the curve is that of 'heckman' with the same formulas."
-        fit, warnings = _refitted(fit, _model_named("heckman", own)), [FitWarning(code="other_family", message=message)]
+        warnings.append(FitWarning(code="other_family", message=message))
+        fit = _refitted(fit, _model_named("heckman", own))
     elif getattr(own, "alpha", None) is not None:
         fit = _refitted(fit, own.model_copy(update={"alpha": None}))
     curve = _Curve(fit, request)
@@ -64,21 +67,17 @@ def sensitivity(fit: Finished, request: SensitivityRequest) -> Sensitivity:
 
 def _evaluate(fit: Finished, estimand: Estimand, level: float | None, estimate: Estimate | None = None) -> Row:
     """Under the fit's own coefficients, or under others of the same model."""
-    predictor = fit.predictor
+    predictor = fit.predictor_at(estimate)
     known = np.array([row.estimate is not None for row in fit.result.coefficients])
-    if estimate is not None:
-        predictor = replace(
-            predictor, coefficients=estimate.terms.matrix @ estimate.theta, covariance=estimate.covariance
-        )
     if estimand.coefficient is not None:
         k = place_of(estimand.coefficient, fit.result.covariance.names, known)
         value, error = float(predictor.coefficients[k]), math.sqrt(abs(predictor.covariance[k, k])) or math.nan
         margin = wald_of(fit.result, level).critical * error
         return dict(zip(_NUMBERS, map(finite, (value, error, value - margin, value + margin)), strict=True))
-    asked = estimand.model_dump(include={"quantity", "over", "at"}) | {"level": level}
+    asked = estimand.model_dump(include={"quantity", "over", "at", "covariates"}) | {"level": level}
     if estimand.variable is None:
-        return average(fit, AverageRequest(**asked), predictor).averages[0].model_dump(include=set(_NUMBERS))
-    found = effects(fit, EffectRequest(**asked, variables=[estimand.variable]), predictor).effects
+        return average(fit, AverageRequest(**asked), estimate).averages[0].model_dump(include=set(_NUMBERS))
+    found = effects(fit, EffectRequest(**asked, variables=[estimand.variable]), estimate).effects
     chosen = [effect for effect in found if estimand.to in (None, effect.to)]
     if len(chosen) != 1:
         levels = describe_values([effect.to for effect in found if effect.to is not None]) or "nothing: it has a slope"
@@ -97,10 +96,7 @@ def _model_named(family: str, like: SelectionModel) -> SelectionModel:
 
 
 def _refitted(fit: Finished, model: SelectionModel) -> Finished:
-    inference = fit.result.reproduction.inference
-    if inference.covariance == "bootstrap":
-        kind = "robust" if inference.cluster is None else "cluster"
-        inference = Inference(**inference.model_dump(include={"cluster", "strata", "level"}), covariance=kind)
+    inference = fit.result.reproduction.inference.without_bootstrap()
     return Finished(fit_model(fit.table, model, inference, threads=fit.threads), fit.table, fit.threads)
 
 

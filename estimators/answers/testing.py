@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
@@ -17,7 +18,7 @@ from estimators.engine.storage import SELECTED
 from estimators.errors import FitError
 from estimators.estimate import finite
 from estimators.families.base import LikelihoodFamily
-from estimators.hypotheses import likelihood_tests, lines_of
+from estimators.hypotheses import dependence_of, likelihood_tests, lines_of
 from estimators.numerics.compiled import Floats
 from estimators.report import Row
 from estimators.results import FitWarning
@@ -115,7 +116,8 @@ def _test_pair(fits: Sequence[Finished], first: int, second: int) -> Row:
         # With one parameter at the end of its range, it counts half of the time.
         fewer = chi_square_tail(statistic, extra - 1) if extra > 1 else float(statistic < 1e-8)
         p_value = 0.5 * (chi_square_tail(statistic, extra) + fewer) if at_end else chi_square_tail(statistic, extra)
-        return pair | {"kind": "lr", "df": extra, "statistic": statistic, "p_value": p_value, "favoured": large}
+        favoured = large if statistic > 1e-8 else None
+        return pair | {"kind": "lr", "df": extra, "statistic": statistic, "p_value": p_value, "favoured": favoured}
     design = fits[first].estimation.design
     weights = np.concatenate([side.weights for side in design.sides]) * design.mean_weight
     gaps, n = _row_likelihoods(fits[first]) - _row_likelihoods(fits[second]), weights.sum()
@@ -135,21 +137,33 @@ _SPECIAL_CASES = {
 }
 
 
+# A Gaussian copula over these responses and links is another family's model.
+_SYNONYMS = {("normal", False): "heckman", ("bernoulli", True): "heckman_probit"}
+
+
+def _options(fit: Finished) -> dict[str, Any]:
+    model = fit.result.reproduction.model
+    names = "family", "response", "mechanism", "copula", "rotation", "trials", "alpha"
+    options: dict[str, Any] = {name: getattr(model, name, None) for name in names}
+    is_probit = getattr(model, "link", None) == "probit"
+    if options["copula"] == "gaussian" and (family := _SYNONYMS.get((options["response"], is_probit))):
+        return dict.fromkeys(names) | {"family": family, "is_probit": False}
+    return options | {"is_probit": is_probit}
+
+
 def _nesting(small: Finished, large: Finished) -> bool | None:
     """None unless `small` is a special case of `large`; then whether it lies at the end of a range."""
-    inner, outer, at_end = small.estimation.family, large.estimation.family, False
-    for option in ("family", "response", "mechanism", "copula", "rotation", "trials", "alpha"):
-        own, other = getattr(inner.model, option, None), getattr(outer.model, option, None)
-        if option == "alpha" and own is not None and other is None:
-            at_end |= own == 0 and outer.model.mechanism == "exponential"
-        elif own != other:
-            if (own, other) not in _SPECIAL_CASES:
+    inner, outer, at_end = _options(small), _options(large), False
+    for option, own in inner.items():
+        if option == "alpha" and own is not None and outer[option] is None:
+            at_end |= own == 0 and outer["mechanism"] == "exponential"
+        elif own != outer[option]:
+            if (own, outer[option]) not in _SPECIAL_CASES:
                 return None
-            at_end |= _SPECIAL_CASES[own, other]  # type: ignore[index]
-    if (getattr(inner.model, "link", None) == "probit") != (getattr(outer.model, "link", None) == "probit"):
-        return None
+            at_end |= _SPECIAL_CASES[own, outer[option]]
     design, rows = large.estimation.design, small.table.n_rows
-    for name, equation in small.sample.equations.items():
+    for own_name, equation in small.sample.equations.items():
+        name = own_name if own_name in design.layouts else dependence_of(large.estimation.family)[0]
         offsets = [
             np.zeros(rows) if each.offset is None else each.offset for each in (equation, large.sample.equations[name])
         ]

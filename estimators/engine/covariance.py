@@ -59,6 +59,21 @@ class Units(NamedTuple):
     def total(self) -> int:
         return int(self.sizes.sum())
 
+    def sums(self, scores: Scores, size: int) -> Floats:
+        """Of the weighted scores: a line for each parameter, and a column for each unit."""
+        sums = np.zeros((size, self.total))
+        for side, groups in zip(scores, self.of_rows, strict=True):
+            for parameters, block, factor in side:
+                sums[parameters] += block.group_sums(factor * block.side.weights, groups, self.total)
+        return sums
+
+    def deviations(self, sums: Floats) -> Floats:
+        """Lines whose products with each other are the covariances of the lines' totals."""
+        sizes = self.sizes
+        if self.stratified:
+            sums = sums - np.repeat(np.add.reduceat(sums, np.cumsum(sizes) - sizes, axis=1) / sizes, sizes, axis=1)
+        return np.asarray(sums * np.repeat(np.sqrt(sizes / (sizes - 1)), sizes))
+
 
 @dataclass(frozen=True)
 class Variance:
@@ -108,14 +123,8 @@ class Variance:
     def sandwich(self, bread: Floats, scores: Scores) -> Floats:
         """`bread` is the inverse of minus the estimating equations' derivative."""
         if (units := self.units) is not None:
-            sums = np.zeros((len(bread), units.total))
-            for side, groups in zip(scores, units.of_rows, strict=True):
-                for parameters, block, factor in side:
-                    sums[parameters] += block.group_sums(factor * block.side.weights, groups, units.total)
-            sizes = units.sizes
-            if units.stratified:
-                sums -= np.repeat(np.add.reduceat(sums, np.cumsum(sizes) - sizes, axis=1) / sizes, sizes, axis=1)
-            meat = sums * np.repeat(sizes / (sizes - 1), sizes) @ sums.T
+            sums = units.deviations(units.sums(scores, len(bread)))
+            meat = sums @ sums.T
         else:
             n = self.design.rows * self.copies
             products = self.outer_products(scores, len(bread), power=1 if self.frequency else 2)

@@ -7,13 +7,13 @@ from scipy import stats
 from scipy.special import gammainccinv, ndtr, stdtrit
 
 from estimators.columns import Column, Labels, Numbers
-from estimators.errors import FitError, suggestion
+from estimators.errors import suggestion
 from estimators.numerics.compiled import Floats
 from estimators.overlay import Overlay, table_of
 from estimators.replicated import generator
 from estimators.rows import Indices
 from estimators.simulation import distributions as kinds
-from estimators.simulation.design import Design
+from estimators.simulation.design import Design, invalid_design
 from estimators.table import Table
 
 _PILOT_ROWS = 5_000
@@ -28,15 +28,21 @@ class Generated:
         for pair in design.correlations:
             for name in pair.between:
                 if name not in names:
-                    raise _invalid(f"A correlation names '{name}', which is no covariate.{suggestion(name, names)}")
+                    raise invalid_design(
+                        f"A correlation names '{name}', which is no covariate.{suggestion(name, names)}"
+                    )
             j, k = map(names.index, pair.between)
             if matrix[j, k]:
-                raise _invalid(f"The correlation of '{names[j]}' and '{names[k]}' is given twice, or is with itself.")
+                raise invalid_design(
+                    f"The correlation of '{names[j]}' and '{names[k]}' is given twice, or is with itself."
+                )
             matrix[j, k] = matrix[k, j] = pair.value
         try:
             self._root = np.linalg.cholesky(matrix)
         except np.linalg.LinAlgError:
-            raise _invalid("The correlations cannot all hold at once: their matrix is not positive definite.") from None
+            raise invalid_design(
+                "The correlations cannot all hold at once: their matrix is not positive definite."
+            ) from None
 
     def draw(self, rows: int, random: np.random.Generator) -> Table:
         return self._table(self._root @ random.standard_normal((len(self._root), rows)))
@@ -91,7 +97,3 @@ class Resampled:
 
     def pilot(self) -> Table:
         return Overlay(self.table, {}, self.rows)
-
-
-def _invalid(message: str) -> FitError:
-    return FitError("invalid_design", message)

@@ -79,3 +79,7 @@ class Design(Schema):
         sizes = sample_sizes or self.sample_sizes
         chosen = {label: model for label, model in self.models.items() if models is None or label in models}
         return self.model_copy(update={"sample_sizes": sizes and list(dict.fromkeys(sizes)), "models": chosen})
+
+
+def invalid_design(message: str) -> FitError:
+    return FitError("invalid_design", message)

@@ -7,12 +7,12 @@ import numpy as np
 
 from estimators.columns import Column, Numbers
 from estimators.equations import parse_equation
-from estimators.errors import FitError
 from estimators.families.base import Draw
 from estimators.formula.syntax import parse_sides
 from estimators.formula.terms import Variable
 from estimators.models import SelectionModel
 from estimators.rows import or_none
+from estimators.simulation.design import invalid_design
 
 AnyModel = TypeVar("AnyModel", bound=SelectionModel)
 
@@ -40,7 +40,7 @@ class Responses:
     def of(cls, truth: SelectionModel) -> "Responses":
         responses = cls(_response(truth, "selection"), _response(truth, "outcome"))
         if responses.selection.label == responses.outcome.label:
-            raise FitError("invalid_design", "The true model's two formulas need different responses.")
+            raise invalid_design("The true model's two formulas need different responses.")
         return responses
 
     @property
@@ -61,12 +61,12 @@ class Responses:
         """The same model, reading the drawn columns."""
         if _response(model, "selection").key != self.selection.key:
             message = f"A model to fit must have the true model's selection response, '{self.selection.label}'."
-            raise FitError("invalid_design", message)
+            raise invalid_design(message)
         outcome, formula = _response(model, "outcome"), model.outcome
         if outcome.key == self.outcome.key:
             formula = with_response(formula, self.outcome.label)
         elif outcome.columns.isdisjoint({self.outcome.label, self.level}):
             message = f"The outcome '{outcome.label}' is not made from the true model's, '{self.outcome.label}'."
-            raise FitError("invalid_design", message)
+            raise invalid_design(message)
         selection = with_response(model.selection, self.selection.label)
         return model.model_copy(update={"selection": selection, "outcome": formula, "selected_value": None})

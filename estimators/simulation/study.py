@@ -34,7 +34,7 @@ class Study(Replicated[StudyResult]):
         self._replications, self._seed = replications, seed
         with np.errstate(all="ignore"):
             self._population = population = Population(design, seed, table, fit)
-            models = design.models or {"true": population.default}
+            models = population.models(design)
             self._design = design.model_copy(update={"models": models, "sample_sizes": population.sizes})
             pilot = population.pilot()
             trials = [self._trial(label, pilot) for label in models]

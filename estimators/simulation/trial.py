@@ -16,7 +16,7 @@ from estimators.report import derived_values
 from estimators.restrictions import Hypothesis, TestKind
 from estimators.simulation.design import Candidate
 from estimators.simulation.population import Population
-from estimators.simulation.truth import true_values
+from estimators.simulation.scoring import true_values
 from estimators.table import Table
 
 STATUSES = "converged", "limit", "boundary", "failed"
@@ -42,7 +42,10 @@ class Trial:
             derived = list(derived_values(estimate, estimation.wald))
         self._coefficients, self._derived = terms.names, derived
         self.names = [*terms.names, *(("derived", name) for name in derived)]
-        self.true_values = np.array(true_values(population.truth, candidate.model, self.names))
+        self.true_values = np.array(
+            true_values(population.scored_truth, candidate.model, estimation.design, pilot, self.names)
+        )
+        self._baselines = _baselines(estimation)
         labels = [f"{equation}:{term}" for equation, term in self.names]
         for equation, values in candidate.true_values.items():
             for term, value in values.items():
@@ -87,28 +90,38 @@ class Trial:
         wald, values = estimation.wald, estimate.coefficients
         errors = np.sqrt(estimate.reported_covariance.diagonal())
         rows = np.array([values, errors, values - wald.critical * errors, values + wald.critical * errors]).T
-        if estimate.terms.names == self._coefficients:
-            parameters[: len(rows)] = rows
-            if self.lines and not estimate.is_boundary:
-                self._test(estimation, estimate, p_values)
-        else:
-            self._place_by_name(estimate, rows, parameters)
+        places = self._places(estimation, estimate)
+        parameters[places[places >= 0]] = rows[places >= 0]
+        if self.lines and not estimate.is_boundary:
+            self._test(estimation, estimate, places, p_values)
         if self._derived:
             derived = derived_values(estimate, wald)
             parameters[len(self._coefficients) :] = [derived.get(name, [math.nan] * 4) for name in self._derived]
         return None
 
-    def _place_by_name(self, estimate: Estimate, rows: Floats, parameters: Floats) -> None:
-        """A sample lacks a level. If that was a baseline, its equation's other coefficients change their meaning."""
-        found = estimate.terms.names
-        changed = {equation for equation, _ in set(found) ^ set(self._coefficients)}
-        for name, row in zip(found, rows, strict=True):
-            if name[0] not in changed:
-                parameters[self._coefficients.index(name)] = row
+    def _places(self, estimation: Estimation, estimate: Estimate) -> np.ndarray:
+        """Those of a sample's coefficients among the study's. If it lacks a baseline, that equation's have none."""
+        if estimate.terms.names == self._coefficients:
+            return np.arange(len(self._coefficients))
+        baselines = _baselines(estimation)
+        alike = {
+            name: k
+            for k, name in enumerate(self._coefficients)
+            if baselines.get(name[0]) == self._baselines.get(name[0])
+        }
+        return np.array([alike.get(name, -1) for name in estimate.terms.names])
 
-    def _test(self, estimation: Estimation, estimate: Estimate, p_values: Floats) -> None:
-        for lines, found in zip(self.lines.values(), p_values, strict=True):
+    def _test(self, estimation: Estimation, estimate: Estimate, places: np.ndarray, p_values: Floats) -> None:
+        for stated, found in zip(self.lines.values(), p_values, strict=True):
+            lines = stated._replace(matrix=stated.matrix[:, places] * (places >= 0))
+            if np.count_nonzero(lines.matrix) < np.count_nonzero(stated.matrix):
+                continue
             found[0] = lines.wald(estimate.coefficients, estimate.reported_covariance, estimation.wald)[1]
             if len(found) > 1:
                 with suppress(FitError, np.linalg.LinAlgError):  # it is counted by being left out of `n_tests`
                     found[1:] = [lines.tail(statistic) for statistic in likelihood_tests(estimation, estimate, lines)]
+
+
+def _baselines(estimation: Estimation) -> dict[str, list[str]]:
+    equations = estimation.design.sample.equations
+    return {name: [levels[0] for levels in each.coding.levels.values()] for name, each in equations.items()}

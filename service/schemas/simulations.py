@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from estimators.errors import FitError
-from estimators.models import Seed
+from estimators.models import Model, Seed
 from estimators.schema import Schema
 from estimators.simulation.design import Design, SampleSize, SampleSizes
 from estimators.simulation.presets import preset
@@ -87,6 +87,8 @@ class Draw(Dataset):
     """A sample, stored as a dataset."""
 
     seed: int
+    models: dict[str, Model]
+    """The design's models by their labels, written to read this sample's responses."""
 
 
 class Scenario(Schema):

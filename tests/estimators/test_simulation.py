@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import inference, tables
-from estimators import FitError, simulate
+from estimators import FitError, fit, hypothesis_tests, simulate
 from estimators.overlay import to_frame
 from estimators.simulation.design import Design
 from estimators.simulation.population import Population
@@ -126,3 +126,61 @@ def test_the_likelihood_ratio_and_gradient_tests_hold_their_size_where_walds_doe
     rates = {row.kind: row.rejection_rate for row in result.tests if row.hypothesis_is_true}
     assert 0.035 <= rates["lr"] <= 0.075
     assert 0.035 <= rates["gradient"] <= 0.075 < rates["wald"]
+
+
+def truths(true_outcome, values, outcome):
+    covariates = DESIGN["covariates"] | {"g": {"distribution": "categorical", "levels": {"a": 1, "b": 1, "c": 1}}}
+    truth = DESIGN["truth"] | {"model": DESIGN["truth"]["model"] | {"outcome": true_outcome}}
+    truth["parameters"] = truth["parameters"] | {"outcome": values}
+    models = {"own": {"model": truth["model"] | {"outcome": outcome}}}
+    result = simulate(DESIGN | {"covariates": covariates, "truth": truth, "models": models}, 1)
+    return [row.true_value for row in result.summaries if row.equation == "outcome"]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "expected"),
+    [
+        ("y ~ w * x + I(x ** 2) + C(g)", [1, 0, 2, 3, 4, 6, 5]),
+        ('y ~ x + I(x^2) + relevel(g, "b") + x:w', [5, 2, 3, -4, 2, 5]),
+        ("y ~ 0 + g + I(10 * x) + I(x^2) + x:w", [1, 5, 7, 0.2, 3, 5]),
+        ("y ~ x + offset(0.5 * x) + g", [1, 1.5, 4, 6]),
+        ('y ~ x + I(g != "a") + abs(x)', [1, 2, None, None]),
+        ("y ~ poly(x, 2) + g + x:w", [None, None, None, 4, 6, None]),
+    ],
+)
+def test_a_coefficient_is_scored_by_what_it_means_however_it_is_spelt(outcome, expected):
+    values = {"Intercept": 1, "x": 2, "I(x^2)": 3, "g[b]": 4, "g[c]": 6, "x:w": 5}
+    assert truths("y ~ x + I(x^2) + g + x:w", values, outcome) == pytest.approx(expected)
+
+
+def test_a_rare_level_costs_only_its_own_estimates():
+    covariates = DESIGN["covariates"] | {"g": {"distribution": "categorical", "levels": {"a": 50, "b": 49, "c": 1}}}
+    models = {"own": {"model": DESIGN["truth"]["model"] | {"outcome": "y ~ x + g"}}}
+    changes = {"covariates": covariates, "models": models, "hypotheses": {"h": ["outcome:g[b]"]}, "sample_sizes": [200]}
+    result = simulate(DESIGN | changes, 40, seed=1)
+    rows, converged = by_name(result), result.fits[0].n_converged
+    assert rows["outcome:g[c]"].n_estimates < rows["outcome:x"].n_estimates == converged
+    assert result.tests[0].n_tests == converged
+
+
+def test_a_fixed_alpha_is_the_true_one():
+    model = {"family": "modulated", "response": "bernoulli", "selection": "s ~ x + w", "outcome": "y ~ x"}
+    truth = DESIGN["truth"] | {"model": model | {"alpha": 0.5}, "derived": {}}
+    result = simulate(
+        DESIGN | {"truth": truth, "models": {"free": {"model": model}}, "hypotheses": {"h": "no_selection"}}, 2
+    )
+    assert (by_name(result)["derived:alpha"].true_value, result.tests[0].hypothesis_is_true) == (0.5, False)
+
+
+def test_a_fit_at_a_limit_has_no_true_value_there_and_an_impossible_one_is_refused():
+    frame = draw({}, rows=600)
+    frame = frame[~((frame.y - 0.6 * frame.x - 0.8).abs() > 2)]
+    limit = fit(frame, DESIGN["truth"]["model"] | {"family": "heckman_t"})
+    result = simulate({"hypotheses": {"h": ["outcome:x"]}}, 4, seed=1, data=frame, fit=limit)
+    assert (by_name(result)["derived:nu"].true_value, result.warnings[0].code) == (None, "no_true_value")
+    assert None not in [test.statistic for test in hypothesis_tests(limit, frame, ["outcome:x"]).tests]
+
+    frame = frame.assign(y=frame.y - 3 * frame.w)
+    beyond = fit(frame, DESIGN["truth"]["model"] | {"family": "heckman_two_step"})
+    with pytest.raises(FitError, match="two-step rho is 1"):
+        simulate({}, 1, data=frame, fit=beyond)

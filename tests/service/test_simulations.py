@@ -174,3 +174,15 @@ def test_a_bootstrap_in_chunks_is_the_librarys(server):
     job = server.fit(EXAMPLE_FIT | {"inference": {"covariance": "bootstrap", "replications": 150, "cluster": "age"}})
     expected = fit(mroz(), MODEL, job["request"]["inference"]).model_dump(mode="json", exclude={"timing"})
     assert {name: job["result"][name] for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    "response",
+    [{"selected_value": 0, "selection": "I(1 - lfp) ~ educ + age"}, {"selection": "I(wage > 0) ~ educ + age"}],
+)
+def test_a_draw_comes_with_models_that_read_it(server, response):
+    fitted = server.fit(EXAMPLE_FIT | {"model": MODEL | response})
+    draw = server.post("/v1/draws", {"fit": fitted["id"], "seed": 1}, 201)
+    refit = server.fit({"data": {"dataset": draw["id"]}, "model": draw["models"]["true"]})
+    study = run(server, {"fit": fitted["id"], "seed": 1, "replications": 1})
+    assert refit["result"]["coefficients"][1]["estimate"] == study["result"]["summaries"][1]["mean"]

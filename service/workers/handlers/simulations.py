@@ -2,6 +2,7 @@
 
 import pyarrow.parquet as pq
 
+from estimators.models import Model
 from estimators.overlay import to_frame
 from estimators.results import FitResult
 from estimators.schema import Schema
@@ -20,7 +21,7 @@ _ROWS: dict[str, type[Schema]] = {"summaries": Summary, "tests": Rejections, "fi
 
 
 @handle.register
-def _draw_sample(task: DrawSample, workspace: Workspace) -> StoredTable:
+def _draw_sample(task: DrawSample, workspace: Workspace) -> tuple[StoredTable, dict[str, Model]]:
     request, limit = task.request, workspace.settings.max_decompressed_size
     assert request.seed is not None
     table = None if task.table is None else workspace.tables.get(task.table)
@@ -30,7 +31,8 @@ def _draw_sample(task: DrawSample, workspace: Workspace) -> StoredTable:
     if 8 * population.sizes[0] * len(population.pilot().names) > limit:
         raise too_large("The sample", limit, "SELFIT_MAX_DECOMPRESSED_SIZE")
     sample = population.draw(population.sizes[0], request.replication - 1)
-    return store(TypedTable.from_frame(to_frame(sample)), task.scratch, workspace)
+    models = {label: population.responses.read_by(each.model) for label, each in population.models(design).items()}
+    return store(TypedTable.from_frame(to_frame(sample)), task.scratch, workspace), models
 
 
 @handle.register

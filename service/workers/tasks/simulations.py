@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from estimators.models import Model
 from service.schemas.simulations import DrawRequest, StudyPart
 from service.workers.tasks import Task
 from service.workers.tasks.intake import StoredTable
 
 
 @dataclass(frozen=True)
-class DrawSample(Task[StoredTable]):
+class DrawSample(Task[tuple[StoredTable, dict[str, Model]]]):
     request: DrawRequest
     table: str | None
     fit: bytes | None

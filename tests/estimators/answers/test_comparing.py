@@ -135,3 +135,8 @@ def test_sensitivity_shows_every_maximum(shared):
         0.993: True,
         -0.132: False,
     }
+
+
+def test_the_classic_model_is_nested_in_a_gaussian_copula():
+    larger = CLASSIC | {"family": "copula", "response": "normal", "dependence": "~ x"}
+    assert compare([fit(FRAME, CLASSIC), fit(FRAME, larger)], FRAME).tests[0].kind == "lr"

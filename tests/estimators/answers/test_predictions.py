@@ -155,3 +155,37 @@ def test_delta_method_errors_agree_with_refitting_resampled_rows(name):
 def test_other_data_are_refused(data):
     with pytest.raises(FitError, match="not the data"):
         average(fit(data, MODEL), data[1:], "outcome_mean")
+
+
+@pytest.mark.parametrize("family", ["heckman", "heckman_two_step"])
+@pytest.mark.parametrize("weighting", ["survey", "frequency"])
+def test_sampled_covariates_give_the_error_of_resampling_everything(family, weighting):
+    frame, random = CASES[0].draw(1500, seed=4), np.random.default_rng(1)
+    frame = frame.assign(p=random.integers(1, 4, len(frame)), cluster=np.argsort(np.argsort(frame.x)) // 5)
+    model, quantity = CASES[0].model | {"family": family, "weights": "p"}, "outcome_mean_filled"
+    if weighting == "survey":
+        result, options = fit(frame, model, {"cluster": "cluster"}), {}
+    else:
+        result, options = fit(frame, model | {"weight_type": "frequency"}), {"covariates": "sampled"}
+    draws = []
+    for _ in range(300):
+        by_cluster = frame.p * random.multinomial(300, np.full(300, 1 / 300))[frame.cluster]
+        rows = frame.assign(p=by_cluster if weighting == "survey" else random.poisson(frame.p))
+        refit = fit(rows, model)
+        own = average(refit, rows, quantity, covariates="fixed").averages[0]
+        draws.append([own.estimate, effects(refit, rows, quantity, variables=["w"]).effects[0].estimate])
+    mean = average(result, frame, quantity, **options)
+    slope = effects(result, frame, quantity, variables=["w"], covariates="sampled").effects[0]
+    assert (mean.averages[0].std_error, slope.std_error) == pytest.approx(np.std(draws, axis=0), rel=0.12)
+    if weighting == "survey":
+        assert average(result, frame, quantity, covariates="fixed").averages[0].std_error < 0.9 * np.std(draws, 0)[0]
+    assert mean.averages[0].observed_mean == pytest.approx(np.average(frame.y.fillna(0), weights=frame.p))
+
+
+def test_what_has_no_value_says_why(data):
+    dollars = data.assign(pay=1000 * data.wage)
+    result = fit(dollars, MODEL | {"outcome": "pay ~ educ + C(kids5)"})
+    with pytest.warns(UserWarning, match="not a logarithm"):
+        assert predict(result, dollars, "level_mean").level_mean.isna().all()
+    with pytest.raises(FitError, match="this point of `at`.* is '7'"):
+        average(result, dollars, "outcome_mean", at={"kids5": 7})
