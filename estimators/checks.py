@@ -69,6 +69,38 @@ def refuse_unusable_scale(sample: Sample, storage: Storage) -> None:
         raise FitError("extreme_scale", f"The values of {names} vary by over 1e60 or under 1e-60. Rescale them.")
 
 
+def refuse_unidentified(design: Design, is_binary: bool) -> None:
+    layout = design.layouts["outcome"]
+    if layout.equation.rows == "all":  # so a term can vary, and yet be constant wherever the outcome is seen
+        block = design.block("outcome", SELECTED)
+        values, vectors = np.linalg.eigh(block.cross(block, block.side.weights))
+        if values[0] < 1e-12 * values[-1]:
+            terms = np.array(layout.equation.terms)
+            moved = np.abs(layout.to_terms @ vectors[:, 0]) > 1e-6 * np.linalg.norm(layout.to_terms, axis=1)
+            raise FitError(
+                "not_identified",
+                f"In `outcome`, '{terms[moved][-1]}' is constant on the selected rows, or a combination of the other "
+                "terms there, so no observed outcome shows its effect. Remove it.",
+            )
+    if is_binary and (chances := _count_chances(design)) < design.size:
+        raise FitError(
+            "not_identified",
+            f"The covariates make so few kinds of row that the data hold only {chances} proportions, for "
+            f"{design.size} parameters. Add a variable to `selection` that is not in `outcome`.",
+        )
+
+
+def _count_chances(design: Design) -> int:
+    """At most one of selection for each pattern of covariates, and one of the outcome for each that is selected."""
+    theta = np.sqrt(np.arange(2, design.size + 2) + np.pi)  # no two patterns share a predictor
+    patterns = sum(design.predictor(theta, name) for name in design.layouts)
+    if (count := len(np.unique(np.round(patterns, 9)[: 50 * design.size]))) >= design.size:
+        return count
+    indices = [design.block("selection", side).predictor(theta[design.indices("selection")]) for side in range(2)]
+    never_selected = np.setdiff1d(np.round(indices[0], 9), np.round(indices[1], 9))
+    return 2 * len(np.unique(np.round(patterns, 9))) + len(never_selected)
+
+
 def _usable(squares: np.ndarray | float) -> np.ndarray:
     return np.asarray((squares < 1e130) & ((squares > 1e-120) | (squares == 0)))
 

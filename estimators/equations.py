@@ -18,6 +18,7 @@ from estimators.formula.values import Argument, refuse_numbers_as_text, refuse_s
 from estimators.kept_rows import KeptRows, Rows
 from estimators.results import FitWarning
 from estimators.rows import Mask, among, describe_rows, describe_values
+from estimators.selection import meaning
 from estimators.table import Table
 
 
@@ -114,6 +115,8 @@ class EquationBuilder:
                     self._n_evaluated += shape_of(value)
                     limits.check_design(self._table.n_rows, self._n_evaluated)
                 if value.missing is not None:
+                    if rows == "all" and plan.spec.name != "selection":
+                        self._refuse_lopsided_loss(value.missing, variable.label)
                     self._kept.drop(
                         among(value.missing, self._kept.where(rows, self._split)),
                         f"with no '{variable.label}' for `{plan.spec.name}`",
@@ -122,6 +125,21 @@ class EquationBuilder:
         except FitError as error:
             raise in_equation(plan.spec.name, error) from None
         return values
+
+    def _refuse_lopsided_loss(self, missing: Mask, label: str) -> None:
+        """Dropping rows because they are unselected would bias the very equation that is about them."""
+        sides = [self._kept.where(rows, self._split) for rows in ("unselected", "selected")]
+        (lost, size), (others_lost, others) = (
+            ((missing & side).sum(), np.sum(side)) for side in sides if side is not None
+        )
+        share, total = size / (size + others), lost + others_lost
+        if lost - share * total > 3 * np.sqrt(total * share * (1 - share)):
+            raise FitError(
+                "needed_on_unselected",
+                f"This model needs '{label}' on unselected rows too, but it is missing on {lost:,} of those and on "
+                f"{others_lost:,} selected ones, so dropping them would bias the fit. Leave it out, or use 'heckman', "
+                "'heckman_probit' or 'copula', which need it on selected rows only.",
+            )
 
     def build(self, plan: Plan, values: list[Evaluated]) -> Equation:
         try:
@@ -167,11 +185,18 @@ class EquationBuilder:
             layout.labels,
             columns,
             offset,
-            None if response is None else _numeric_response(values[-1], response.label),
+            None if response is None else self._response(values[-1], response.label, plan.needs[-1][1]),
             None if formula.response is None else formula.response.label,
             formula.columns,
             Coding(formula.text, spec.intercept, levels, constants, value_labels),
         )
+
+    def _response(self, value: Evaluated, label: str, rows: Rows) -> Floats:
+        if isinstance(value, Labels):
+            meanings = {level: meaning(level) for level in value.levels_on(self._kept.where(rows, self._split))}
+            if None not in meanings.values():
+                return value.holds(tuple(level for level in meanings if meanings[level])).astype(float)
+        return _numeric_response(value, label)
 
     def _learn(self, variable: Variable, rows: Rows) -> tuple[Evaluated, dict[str, Constants]]:
         """The variable with constants from the rows that are kept just now."""
@@ -200,11 +225,12 @@ class EquationBuilder:
         """The levels on the equation's rows, baseline first."""
         label = variable.label
         refuse_numbers_as_text(value, label)
-        levels = value.levels_on(self._kept.where(spec.rows, self._split))
+        rows = spec.response_rows or spec.rows  # no level's effect on an outcome shows where that is never seen
+        levels = value.levels_on(self._kept.where(rows, self._split))
         limits.LEVELS.check(len(levels), f"'{label}', with {len(levels):,} levels,", "Group them into fewer.")
         used = set(levels)
         unused = []
-        if spec.rows != "all" and len(levels) < len(value.levels):
+        if rows != "all" and len(levels) < len(value.levels):
             unused = [level for level in value.levels_on(self._kept.mask) if level not in used]
         if value.baseline is not None:
             if value.baseline not in used:
@@ -220,7 +246,7 @@ class EquationBuilder:
             )
         if unused:
             message = (
-                f"No {spec.rows} row has '{label}' at {describe_values(unused)}, so `{spec.name}` has no term there "
+                f"No {rows} row has '{label}' at {describe_values(unused)}, so `{spec.name}` has no term there "
                 f"and its baseline is '{levels[0]}'. Merge such a level with another to predict for it."
             )
             self.warnings.append(FitWarning(code="unused_level", message=message))

@@ -76,7 +76,9 @@ def prepare(family: Family[Any], sample: Sample, threads: int) -> Design:
     checks.refuse_selection_as_term(sample)
     storage = store(sample, family.responses(sample), threads)
     checks.refuse_unusable_scale(sample, storage)
-    return build_design(sample, storage, family.units(storage), threads)
+    design = build_design(sample, storage, family.units(storage), threads)
+    checks.refuse_unidentified(design, family.model.is_binary)
+    return design
 
 
 def _kind(model: SelectionModel, inference: Inference) -> Literal["hessian", "opg", "robust", "cluster"]:

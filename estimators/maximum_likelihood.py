@@ -10,9 +10,11 @@ from estimators.engine.covariance import Variance, likelihood_scores
 from estimators.engine.design import Design
 from estimators.engine.peaks import Peak
 from estimators.engine.search import conventional_peak, find_peaks
+from estimators.engine.storage import SELECTED
 from estimators.errors import FitError
 from estimators.estimate import Estimate, Terms
 from estimators.families.base import LikelihoodFamily
+from estimators.families.probit import fit_probit
 from estimators.peak_report import PeakReport
 
 
@@ -23,6 +25,10 @@ def maximise(family: LikelihoodFamily[Any], design: Design, variance: Variance) 
     if not peaks:
         raise _not_converged(design, Terms.of(design), found[0], local)
     best = next((peak for peak in peaks if peak.kind == "maximum"), peaks[0])
+    if best.kind == "boundary":
+        _refuse_collapse(family, design, best)
+        # The information is degenerate there, and cannot show which selection terms separate.
+        best = peaks[0] = best._replace(flat=fit_probit(design).flat)
     return estimate_at(family, design, variance, best, peaks)
 
 
@@ -49,6 +55,19 @@ def estimate_at(
         best=best,
         peaks=peaks,
     )
+
+
+def _refuse_collapse(family: LikelihoodFamily[Any], design: Design, peak: Peak) -> None:
+    """Heavy tails excuse the other rows, so a scale can vanish around tied outcomes, where the density is infinite."""
+    outcome = design.layouts["outcome"]
+    if family.outcome_has_units and design.predictor(peak.theta, "dispersion").min() < math.log(1e-9 * outcome.unit):
+        values, counts = np.unique(design.sides[SELECTED].response(), return_counts=True)
+        raise FitError(
+            "perfect_fit",
+            f"The likelihood has no bound: sigma falls to 0 on rows that the outcome equation reproduces exactly. "
+            f"The commonest value of '{outcome.equation.response_label}', {values[counts.argmax()]:g}, is on "
+            f"{counts.max():,} of {counts.sum():,} selected rows. For a discrete outcome use 'copula' or 'modulated'.",
+        )
 
 
 def _not_converged(design: Design, terms: Terms, peak: Peak, local: bool) -> FitError:

@@ -31,6 +31,15 @@ class SelectionModel(Schema):
             raise ValueError("weight_type is 'frequency', but `weights` names no column")
         return self
 
+    @property
+    def outcome_law(self) -> tuple[str, str]:
+        """The outcome's kind, as a `response`, and its link."""
+        return "normal", "identity"
+
+    @property
+    def is_binary(self) -> bool:
+        return self.outcome_law[0] == "bernoulli"
+
 
 class LikelihoodModel(SelectionModel):
     """A family that is fitted by maximum likelihood."""
@@ -76,6 +85,10 @@ class HeckmanProbit(LikelihoodModel):
     correlation: str = "~ 1"
     """A one-sided formula for atanh ρ."""
 
+    @property
+    def outcome_law(self) -> tuple[str, str]:
+        return "bernoulli", "probit"
+
 
 _LINKS = {"bernoulli": ("logit", "probit"), "binomial": ("logit", "probit"), "normal": ("identity",)}
 
@@ -100,6 +113,10 @@ class ResponseModel(LikelihoodModel):
         if self.response != "binomial" and self.trials is not None:
             raise ValueError(f"`trials` is for a binomial response, not a {self.response} one")
         return self
+
+    @property
+    def outcome_law(self) -> tuple[str, str]:
+        return self.response, self.link or _LINKS.get(self.response, ("log",))[0]
 
 
 class Modulated(ResponseModel):

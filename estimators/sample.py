@@ -28,7 +28,7 @@ from estimators.table import Table
 
 __all__ = ["Equation", "EquationSpec", "Rows", "Sample", "build_sample", "describe_rows"]
 
-_COUNT_MODELS = ("binomial", "poisson", "negative_binomial", "heckman_poisson")
+_COUNT_MODELS = ("binomial", "poisson", "negative_binomial")
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def build_sample(
     selected, unselected = kept.divide(split)
     built = {plan.spec.name: builder.build(plan, found) for plan, found in zip(plans, values, strict=True)}
     warnings = [*kept.warnings(), *warnings, *builder.warnings]
-    if "outcome" in built and getattr(model, "response", model.family) in _COUNT_MODELS:
+    if "outcome" in built and model.outcome_law[0] in _COUNT_MODELS:
         _refuse_huge_counts(built["outcome"], selected)
     dropped = tuple(kept.dropped)
     return Sample(built, selected, unselected, weights, clusters, kept.n_dropped, tuple(warnings), others, dropped)

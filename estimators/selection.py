@@ -18,19 +18,19 @@ def split_by_selection(
     """Divide all rows into the selected and the rest, going by the values on the kept ones."""
     labels_disagree = False
     if isinstance(response, Numbers) and among(response.nonbinary, kept) is None:
-        labels_disagree = _meaning(response.value_labels.get("1", "")) is False
+        labels_disagree = meaning(response.value_labels.get("1", "")) is False
         if selected_value == 1 or (selected_value is None and not labels_disagree):
             return response.ones, []
     labels = response if isinstance(response, Labels) else _few_labels(response, label)
     present = labels.levels_on(kept)
     if selected_value is None:
-        if labels_disagree or any(_meaning(level) is None for level in present):
+        if labels_disagree or any(meaning(level) is None for level in present):
             raise FitError(
                 "selected_value_needed",
                 f"The selection response '{label}' holds {describe_values(present)}. "
                 'Set `selected_value` to the one that means "observed".',
             )
-        return labels.split(tuple(level for level in present if _meaning(level))), []
+        return labels.split(tuple(level for level in present if meaning(level))), []
     chosen = _matching(present, labels.level_named(level_of(selected_value)))
     if not chosen:
         wanted = level_of(selected_value)
@@ -43,7 +43,8 @@ def split_by_selection(
     return labels.split(chosen), [_pooling_warning(label, others)] if len(others) > 1 else []
 
 
-def _meaning(level: str) -> bool | None:
+def meaning(level: str) -> bool | None:
+    """None unless it is a way to write yes or no."""
     return _MEANINGS.get(level.strip().casefold())
 
 
@@ -51,8 +52,8 @@ def _matching(present: list[str], wanted: str) -> tuple[str, ...]:
     """The level itself, or else its other spellings: "2" for 2.0, or "yes" for true."""
     if wanted in present:
         return (wanted,)
-    if _meaning(wanted) is not None and all(_meaning(level) is not None for level in present):
-        return tuple(level for level in present if _meaning(level) == _meaning(wanted))
+    if meaning(wanted) is not None and all(meaning(level) is not None for level in present):
+        return tuple(level for level in present if meaning(level) == meaning(wanted))
     return tuple(level for level in present if parse_number(level) == parse_number(wanted))
 
 

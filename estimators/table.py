@@ -79,10 +79,16 @@ class Table:
             column = self._columns[name] = _labelled(_convert(name, self._load(name)), self.value_labels.get(name))
         return column
 
+    def stata_term(self, name: str) -> str | None:
+        """What Stata's i.x or c.x is in a formula."""
+        prefix, _, column = name.partition(".")
+        return {"i": f"C({column})", "c": column}.get(prefix) if column in self._occurrences else None
+
     def _check_name(self, name: str) -> None:
         count = self._occurrences[name]
         if count == 0:
-            raise FitError("unknown_column", f"The data have no column '{name}'.{suggestion(name, self.names)}")
+            advice = f" Write {term} for it." if (term := self.stata_term(name)) else suggestion(name, self.names)
+            raise FitError("unknown_column", f"The data have no column '{name}'.{advice}")
         if count > 1:
             raise FitError("duplicate_column", f"The data have {count} columns named '{name}'. Rename all but one.")
 

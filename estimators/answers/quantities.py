@@ -141,10 +141,8 @@ class Quantity:
 
     @cached_property
     def _range(self) -> tuple[float, float]:
-        model = self._family.model
-        is_binary = model.family == "heckman_probit" or getattr(model, "response", None) == "bernoulli"
         is_mean = self.name.startswith("outcome_mean")
-        if self.name == "selection_probability" or (is_mean and is_binary):
+        if self.name == "selection_probability" or (is_mean and self._family.model.is_binary):
             return 0.0, 1.0
         if self.name.endswith("index") or self.name == "lambda" or (is_mean and self._family.outcome_has_units):
             return -math.inf, math.inf

@@ -102,8 +102,7 @@ def _refuse_incomparable(first: Finished, fit: Finished, place: int) -> None:
 
 
 def _is_discrete(fit: Finished) -> bool:
-    family = fit.estimation.family
-    return not family.outcome_has_units and getattr(family.model, "response", None) != "gamma"
+    return fit.result.reproduction.model.outcome_law[0] not in ("normal", "gamma")
 
 
 def _test_pair(fits: Sequence[Finished], first: int, second: int) -> Row:
@@ -138,17 +137,17 @@ _SPECIAL_CASES = {
 
 
 # A Gaussian copula over these responses and links is another family's model.
-_SYNONYMS = {("normal", False): "heckman", ("bernoulli", True): "heckman_probit"}
+_SYNONYMS = {("normal", "identity"): "heckman", ("bernoulli", "probit"): "heckman_probit"}
 
 
 def _options(fit: Finished) -> dict[str, Any]:
     model = fit.result.reproduction.model
-    names = "family", "response", "mechanism", "copula", "rotation", "trials", "alpha"
-    options: dict[str, Any] = {name: getattr(model, name, None) for name in names}
-    is_probit = getattr(model, "link", None) == "probit"
-    if options["copula"] == "gaussian" and (family := _SYNONYMS.get((options["response"], is_probit))):
-        return dict.fromkeys(names) | {"family": family, "is_probit": False}
-    return options | {"is_probit": is_probit}
+    options = {
+        name: getattr(model, name, None) for name in ("family", "mechanism", "copula", "rotation", "trials", "alpha")
+    }
+    if options["copula"] == "gaussian" and model.outcome_law in _SYNONYMS:
+        options |= {"family": _SYNONYMS[model.outcome_law], "copula": None, "rotation": None}
+    return options | dict(zip(("response", "link"), model.outcome_law, strict=True))
 
 
 def _nesting(small: Finished, large: Finished) -> bool | None:

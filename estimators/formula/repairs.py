@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher, get_close_matches
+from itertools import groupby
 from typing import NamedTuple
 
 from estimators.columns import Labels
@@ -32,8 +33,15 @@ def evident(name: str, valid: tuple[str, ...]) -> str | None:
     scores = [SequenceMatcher(None, option, name.casefold()).ratio() for option in nearest]
     if not nearest or len(spellings[nearest[0]]) > 1 or (scores[1:] and scores[0] < min(scores[1] + 0.1, 1)):
         return None
+    # lwage or expersq is another variable, made from the one whose name it holds.
+    if nearest[0] in name.casefold() and _undoubled(name.casefold()) != _undoubled(nearest[0]):
+        return None
     # wage2019 is not a misspelling of wage2018.
     return spellings[nearest[0]][0] if _digits(name) == _digits(nearest[0]) else None
+
+
+def _undoubled(name: str) -> list[str]:
+    return [letter for letter, _ in groupby(name)]
 
 
 def _digits(name: str) -> list[str]:
@@ -74,7 +82,7 @@ def _wrong_names(node: Node, table: Table) -> Iterator[tuple[int, int, str | Non
             table.column(node.symbol)
         except FitError as error:
             nearest = evident(node.symbol, table.names) if error.code == "unknown_column" else None
-            yield node.start, node.end, nearest and as_name(nearest), error, True
+            yield node.start, node.end, table.stata_term(node.symbol) or (nearest and as_name(nearest)), error, True
     elif node.kind == "call" and node.symbol not in FUNCTION_NAMES:
         bare = node.symbol.removeprefix("np.")
         nearest = _OTHER_PROGRAMS.get(bare) or evident(bare, FUNCTION_NAMES)

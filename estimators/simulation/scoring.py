@@ -107,16 +107,14 @@ def _true_derived(truth: Predictor) -> dict[str, float]:
 
 def _scale(model: SelectionModel, equation: str) -> tuple[object, ...]:
     """Equal for two models whose coefficients in this equation can be compared."""
-    response = getattr(model, "response", "bernoulli" if model.family == "heckman_probit" else "normal")
-    link = getattr(model, "link", "probit" if model.family == "heckman_probit" else None)
-    links = {"normal": "identity", "bernoulli": "logit", "binomial": "logit"}
+    response, link = model.outcome_law
     left = parse_formula(model.outcome).response
     outcome = None if left is None else left.key
     match equation:
         case "selection":
             return (getattr(model, "mechanism", None),)
         case "outcome":
-            return outcome, link or links.get(response, "log")
+            return outcome, link
         case "dispersion" | "mills":
             return outcome, response
         case "correlation":

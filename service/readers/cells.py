@@ -15,13 +15,15 @@ from service.settings import usable_cores
 Batches = Callable[[], Iterable[Sequence[pa.Array]]]
 """Reads a table from its start, some rows at a time, as a text array for each column."""
 
-MISSING = ("", "NA", ".")
-# These could be words in a column of text, so they are missing only among numbers.
+MISSING = (
+    *("", "NA", ".", "NaN", "NULL", "#N/A", "#NULL!", "<NA>", "\\N"),
+    *(f".{letter}" for letter in string.ascii_letters + "_"),  # Stata's and SAS's
+)
+# These could be answers in a column of text, so they are missing only among numbers, or among true and false.
 MISSING_AMONG_NUMBERS = (
     *MISSING,
     *(form for word in ("na", "n/a", "n.a.", "nan", "null", "missing") for form in (word, word.upper(), word.title())),
-    *("NaN", "#N/A", "#NULL!", "<NA>", "\\N", ".."),
-    *(f".{letter}" for letter in string.ascii_letters + "_"),  # Stata's and SAS's
+    "..",
 )
 _MOST_THREADS = 4
 _WORTH_A_THREAD = 5_000
@@ -129,8 +131,10 @@ class _Builder:
         if self._must_be_text:
             return text
         text = blanked(text, (*MISSING, *self._context.options.missing), self._context.missing)
-        is_boolean = all_match(text, "(?i)^(true|false)$")
-        return text.cast(pa.bool_()) if is_boolean else text
+        if all_match(flags := blanked(text, MISSING_AMONG_NUMBERS, met := set[str]()), "(?i)^(true|false)$"):
+            self._context.missing |= met
+            return flags.cast(pa.bool_())
+        return text
 
     def _cleaned(self, cells: pa.Array) -> pa.Array:
         spellings = (*MISSING_AMONG_NUMBERS, *self._context.options.missing)

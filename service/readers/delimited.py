@@ -117,6 +117,8 @@ def _fitness(rows: list[Row]) -> tuple[bool, bool, int]:
 def _aligned_names(header: Header, lines: list[str], delimiter: str) -> list[str]:
     """A name for each cell of a row, where the header or the rows alone have an unnamed cell at one end."""
     names, width = header.names, _usual_width(header.body)
+    if delimiter == " " and names[0] == "#" and len(names) == width + 1:
+        return names[1:]  # NumPy's savetxt
     if not any(names[width:]):
         names = names[:width]
     if all(len(row.cells) == len(names) + 1 for row in header.body):

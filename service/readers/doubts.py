@@ -36,6 +36,7 @@ def doubts_about(table: pa.Table, meant_as_text: Sequence[str]) -> Iterator[Data
             else:
                 yield from _numbers_read_as_text(name, column, values, counts.field("counts"))
                 yield from _similar_levels(name, values)
+                yield from _levels_like_missing(name, values)
 
 
 def _empty_columns(table: pa.Table) -> Iterator[DataWarning]:
@@ -127,3 +128,12 @@ def _similar_levels(name: str, values: pa.Array) -> Iterator[DataWarning]:
             )
             yield DataWarning(code="similar_levels", column=name, message=message)
             return
+
+
+def _levels_like_missing(name: str, values: pa.Array) -> Iterator[DataWarning]:
+    if levels := values.filter(pc.is_in(values, pa.array(MISSING_AMONG_NUMBERS))).to_pylist():
+        message = (
+            f"Column {quoted(name)} holds {describe_values(levels)}, which is kept as a level like any other. If it "
+            "means that the value is missing, name it in the option `missing`, or in JSON send null."
+        )
+        yield DataWarning(code="missing_kept_as_text", column=name, message=message)

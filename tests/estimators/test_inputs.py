@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from estimators import FitError, fit, mroz
+from estimators import FitError, Heckman, fit, mroz
 from estimators.families.table import FAMILIES
+from estimators.preflight import check
 from estimators.table import Table
 from service.problems import ProblemError
 from service.storage.parquet import loaded_table
@@ -271,3 +272,76 @@ def test_another_familys_option_is_refused(mroz, family):
     for name in foreign:
         with pytest.raises(ValidationError, match=name):
             fit(mroz, model_of(family) | {name: "~ age"})
+
+
+COUNTS = {"family": "modulated", "response": "poisson", "selection": "lfp ~ educ + age + nwifeinc"}
+
+
+def test_a_modulated_count_is_fitted_without_a_level_that_is_never_selected(mroz):
+    result = fit(mroz, COUNTS | {"outcome": "kids618 ~ age + C(kids5)"})
+    assert "unused_level" in messages(result)
+    merged = mroz.assign(kids5=mroz.kids5 % 3)
+    expected = fit(merged, COUNTS | {"outcome": "kids618 ~ age + C(kids5)"})
+    assert result.coefficients == expected.coefficients
+    assert refusal(mroz, COUNTS | {"outcome": "kids618 ~ age + I(kids5 == 3)"}).startswith(
+        "not_identified: In `outcome`, 'I(kids5 == 3)' is constant on the selected rows"
+    )
+
+
+def test_a_modulated_count_drops_rows_at_random_but_not_for_being_unselected(mroz):
+    model, gaps = COUNTS | {"outcome": "kids618 ~ age + unem"}, mroz.index % 4 == 0
+    assert fit(mroz.assign(unem=mroz.unem.mask(gaps)), model).diagnostics.n_dropped == gaps.sum()
+    assert refusal(mroz.assign(unem=mroz.unem.mask(gaps & (mroz.lfp == 0))), model).startswith("needed_on_unselected")
+
+
+@pytest.mark.parametrize("family", ["heckman_probit", "modulated", "copula"])
+def test_a_binary_outcome_needs_more_kinds_of_row_than_parameters(mroz, family):
+    options = {"family": family} | ({} if family == "heckman_probit" else {"response": "bernoulli"})
+    model = options | {"selection": "lfp ~ city", "outcome": "I(hours > 1500) ~ city"}
+    assert "only 4 proportions, for 5 parameters" in refusal(mroz, model)
+    assert fit(mroz, model | {"selection": "lfp ~ city + I(educ > 12)"}).diagnostics.converged
+
+
+def test_an_outcome_of_yes_and_no_is_one_of_1_and_0(mroz):
+    words = mroz.assign(high=np.where(mroz.lfp == 0, "not asked", np.where(mroz.wage > 3.5, "Yes", "no")))
+    assert_same(fit(words, model_of("heckman_probit", response="high")), clean("heckman_probit"))
+
+
+def test_separation_is_reported_at_a_boundary_too(mroz):
+    result = fit(
+        mroz, {"family": "heckman", "selection": "lfp ~ educ + age + C(kids5)", "outcome": "lwage ~ educ + wage"}
+    )
+    assert {"boundary", "separation"} <= set(messages(result))
+    assert result.to_frame().estimate["selection"].isna().tolist() == [False] * 5 + [True]
+
+
+def test_tied_outcomes_that_leave_a_likelihood_unbounded_are_named(mroz):
+    model = {"family": "heckman_t", "selection": "lfp ~ educ + age + nwifeinc", "outcome": "kids5 ~ educ"}
+    assert "'kids5', 0, is on 375 of 428 selected rows" in refusal(mroz, model)
+
+
+def test_codes_for_missing_are_no_levels_of_text(read):
+    table = read(
+        "id,home,flag,answer\n1,urban,TRUE,yes\n2,#N/A,N/A,N/A\n3,.a,FALSE,no\n4,NULL,#N/A,no\n5,rural,TRUE,no\n"
+    )
+    assert table.arrow.to_pydict() == {
+        "id": [1, 2, 3, 4, 5],
+        "home": ["urban", None, None, None, "rural"],
+        "flag": [True, None, False, None, True],
+        "answer": ["yes", "N/A", "no", "no", "no"],
+    }
+    assert [(each.code, each.column) for each in table.describe().warnings] == [("missing_kept_as_text", "answer")]
+
+
+def test_numpys_header_is_read(read):
+    assert read("# y x\n1.5e+00 2.0e+00\n2.5e+00 3.5e+00\n").arrow.to_pydict() == {"y": [1.5, 2.5], "x": [2, 3.5]}
+
+
+@pytest.mark.parametrize(
+    ("term", "corrected"),
+    [("i.kids618", "C(kids618)"), ("c.age", "age"), ("educc", "educ"), ("L.exper", None), ("expersq", None)],
+)
+def test_a_correction_never_changes_what_a_term_means(mroz, term, corrected):
+    model = Heckman(selection=SELECTION, outcome=f"lwage ~ exper + {term}")
+    _, request = check(Table.from_frame(mroz.drop(columns="expersq", errors="ignore")), model)
+    assert (request and request.model.outcome) == (corrected and f"lwage ~ exper + {corrected}")

@@ -78,15 +78,17 @@ def test_a_model_that_cannot_be_fitted_is_a_failed_job(server):
     assert "'educ'" in fit["error"]["detail"]
 
 
-def test_a_lost_table_fails_the_job_without_showing_the_servers_paths(start_server):
+def test_a_damaged_table_fails_the_job_without_showing_the_servers_paths(start_server):
     server = start_server("--workers", "1", "--table-cache-size", "0")
     dataset = server.upload(mroz().to_csv(index=False))
     (table,) = (server.data_dir / "tables").iterdir()
-    table.unlink()
+    table.write_bytes(b"damaged")
+    for worker in server.workers():
+        worker.kill()  # It holds the rows in memory.
     error = server.fit({"data": {"dataset": dataset["id"]}, "model": MODEL})["error"]
     assert (error["code"], error["status"]) == ("internal_error", 500)
     assert table.name not in error["detail"]
-    assert table.name in server.log
+    assert "Parquet" in server.log
     assert server.fit()["status"] == "succeeded"
 
 

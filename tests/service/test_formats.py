@@ -89,7 +89,8 @@ def test_a_sheets_own_numbers_never_take_the_mark_of_its_text(read):
 
 
 def test_a_spreadsheet_error_is_named_and_not_taken_for_missing(read):
-    (warning,) = read(workbook(Data=[["a"], [1], [2], ["#N/A"], ["#DIV/0!"], [3]])).describe().warnings
+    rows = [[cell, 1] for cell in (1, 2, "#N/A", "#DIV/0!", 3)]
+    (warning,) = read(workbook(Data=[["a", "b"], *rows])).describe().warnings
     assert "row 4 holds '#DIV/0!'" in warning.message
 
 

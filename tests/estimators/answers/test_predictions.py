@@ -187,5 +187,5 @@ def test_what_has_no_value_says_why(data):
     result = fit(dollars, MODEL | {"outcome": "pay ~ educ + C(kids5)"})
     with pytest.warns(UserWarning, match="not a logarithm"):
         assert predict(result, dollars, "level_mean").level_mean.isna().all()
-    with pytest.raises(FitError, match="this point of `at`.* is '7'"):
+    with pytest.raises(FitError, match=r"this point of `at`.* is '7'"):
         average(result, dollars, "outcome_mean", at={"kids5": 7})
