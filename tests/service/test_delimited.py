@@ -220,3 +220,13 @@ def test_line_breaks_in_values_survive_the_ends_of_blocks(read, small_blocks):
 )
 def test_a_bad_file_is_refused_with_its_cause(refused, content, options, words):
     assert words in refused(content, **options)
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("utf-8", "東京都"), ("utf-16", "東京都"), ("cp1252", "Zürich")])
+@pytest.mark.parametrize("shift", range(3))
+def test_an_encoding_shows_late_in_a_long_file_or_across_two_blocks(read, encoding, word, shift):
+    plain = ["x" * 1021] * 4095 + ["x" * (1014 + shift)]
+    table = read(
+        "".join(f"{n},{cell}\n" for n, cell in [("n", "w"), *((1, c) for c in plain), (2, word)]).encode(encoding)
+    )
+    assert table.arrow["w"].to_pylist() == [*plain, word]
