@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def is_part_of(shown, whole):
     return shown == (round(whole, len(str(shown).split(".")[1])) if isinstance(shown, float) else whole)
 
 
+@pytest.mark.skipif(shutil.which("curl") is None, reason="needs curl")
 def test_the_readmes_call_gives_the_answer_shown(server):
     command = blocks("README.md", "sh")[1].replace(ADDRESS, server.url).replace("curl", "curl --noproxy '*'")
     answer = json.loads(subprocess.run(["sh", "-c", command], capture_output=True, check=True).stdout)

@@ -184,3 +184,9 @@ def test_a_fit_at_a_limit_has_no_true_value_there_and_an_impossible_one_is_refus
     beyond = fit(frame, DESIGN["truth"]["model"] | {"family": "heckman_two_step"})
     with pytest.raises(FitError, match="two-step rho is 1"):
         simulate({}, 1, data=frame, fit=beyond)
+
+
+@pytest.mark.parametrize(("variant", "holds"), [("", True), ("_no_exclusion", False), ("_copula", False)])
+def test_azzalinis_near_unbiasedness_needs_the_right_model_and_an_exclusion_restriction(variant, holds):
+    row = by_name(simulate(f"azzalini_bernoulli_a{variant}", 400, seed=1))["outcome:Intercept"]
+    assert (abs(row.bias) < row.empirical_se / 4) == holds
