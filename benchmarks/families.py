@@ -1,6 +1,5 @@
 """The reference cases: our whole HTTP call against the fastest R package's fit, whose recorded time gretl scales."""
 
-import gzip
 import json
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -32,11 +31,8 @@ TARGET, MEAN_TARGET = 10, 30
 _ROUNDS, _REPEATS = 3, 5
 
 
-def _request(service: Service, case: Json, shared: Path, folder: Path) -> Json:
+def _request(service: Service, case: Json, shared: Path) -> Json:
     table = shared / "data" / case["data"]
-    if table.suffix == ".gz":
-        (folder / table.stem).write_bytes(gzip.decompress(table.read_bytes()))
-        table = folder / table.stem
     return {"data": {"dataset": service.upload(table)}} | {k: case[k] for k in ("model", "inference") if k in case}
 
 
@@ -55,7 +51,7 @@ def run(folder: Path, seed: int, shared: Path) -> None:
     table, gretl = write_table(folder, 100_000, seed), []
     ours: dict[str, list[float]] = {name: [] for name in cases}
     with running_service() as service:
-        requests = {name: _request(service, case, shared, folder) for name, case in cases.items()}
+        requests = {name: _request(service, case, shared) for name, case in cases.items()}
         for _ in range(_ROUNDS):
             gretl += time_gretl(table, 3)[0]
             for name, case in cases.items():

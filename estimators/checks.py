@@ -93,8 +93,8 @@ def refuse_unidentified(design: Design, is_binary: bool) -> None:
 def _count_chances(design: Design) -> int:
     """At most one of selection for each pattern of covariates, and one of the outcome for each that is selected."""
     theta = np.sqrt(np.arange(2, design.size + 2) + np.pi)  # no two patterns share a predictor
-    patterns = sum(design.predictor(theta, name) for name in design.layouts)
-    if (count := len(np.unique(np.round(patterns, 9)[: 50 * design.size]))) >= design.size:
+    patterns = np.sum([design.predictor(theta, name) for name in design.layouts], axis=0)
+    if (count := len(np.unique(np.round(patterns[: 50 * design.size], 9)))) >= design.size:
         return count
     indices = [design.block("selection", side).predictor(theta[design.indices("selection")]) for side in range(2)]
     never_selected = np.setdiff1d(np.round(indices[0], 9), np.round(indices[1], 9))

@@ -12,9 +12,8 @@ from service.settings import Settings
 from service.sources.fetch import fetch
 from service.storage.data_directory import DataDirectory
 from service.storage.job_records import JobRecord
-from service.storage.table_files import table_path
+from service.storage.table_files import is_deleted
 from service.workers.pool import Pool
-from service.workers.tasks import EXAMPLE_PREFIX
 from service.workers.tasks.answers import Answer, Ask, Predict
 
 
@@ -35,7 +34,7 @@ class Answers:
 
     async def predict(self, question: PredictionsQuestion | Path, fit_id: str) -> Answer:
         fit = self._jobs.stored_fit(fit_id)
-        if isinstance(question, Path) or (question.data is not None and question.data.is_inline):
+        if isinstance(question, Path):  # its rows are inline
             return await self._pool.run("answers", Predict(question, fit, None))
         if question.data is None or question.data.url is None:
             table = fit.table if question.data is None else self._datasets.table_of(question.data)
@@ -53,6 +52,6 @@ class Answers:
 
     def _fitted_table(self, fit_id: str) -> str:
         table = self._jobs.stored_fit(fit_id).table
-        if not (table.startswith(EXAMPLE_PREFIX) or table_path(self._directory.tables, table).exists()):
+        if is_deleted(self._directory.tables, table):
             raise data_deleted()
         return table

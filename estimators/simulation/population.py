@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from estimators.estimation import Estimation
+from estimators.answers.finished import Finished
 from estimators.numerics.linear import Predictors
 from estimators.overlay import Overlay
 from estimators.predictor import Predictor
@@ -120,8 +120,7 @@ class Population:
         return places
 
     def _fitted_rows(self, table: Table, fit: FitResult) -> np.ndarray:
-        estimation = Estimation.of(table, fit.reproduction.model, fit.reproduction.inference)
-        sample = estimation.design.sample
+        sample = Finished(fit, table).sample
         rows = sample.kept
         for name, values in self.truth.predictors(table).items():
             if len(lacking := rows[~np.isfinite(values[rows])]):
@@ -130,7 +129,7 @@ class Population:
                     "a level that no selected row has. A draw could select any row, so each needs them all. Study "
                     "a fit without that variable, or state a `design` with covariates of its own."
                 )
-        if estimation.variance.frequency and sample.weights is not None:
+        if fit.reproduction.model.weight_type == "frequency" and sample.weights is not None:
             return np.repeat(rows, sample.weights[rows].astype(int))
         return rows
 

@@ -6,9 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from service.workers.tasks import EXAMPLE_PREFIX
+
 
 def table_path(folder: Path, reference: str) -> Path:
     return folder / f"{reference}.parquet"
+
+
+def is_deleted(folder: Path, reference: str) -> bool:
+    return not (reference.startswith(EXAMPLE_PREFIX) or table_path(folder, reference).exists())
 
 
 def adopt(draft: Path, path: Path) -> None:

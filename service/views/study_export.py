@@ -10,18 +10,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from estimators.schema import Schema
+from service.readers.columns import TypedTable
 from service.storage.table_files import sync
 
 _TYPES: dict[object, pa.DataType] = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 
 
 def write_estimates(frames: Iterator[pd.DataFrame], path: Path) -> None:
-    first = next(frames)
-    kinds = {"i": pa.int64(), "f": pa.float64()}
-    schema = pa.schema((name, kinds.get(first[name].dtype.kind, pa.string())) for name in first)
-    with pq.ParquetWriter(path, schema) as writer:
-        for frame in chain([first], frames):
-            writer.write_table(pa.Table.from_pandas(frame, schema, preserve_index=False, nthreads=1))
+    parts = (TypedTable.from_frame(frame).arrow for frame in frames)
+    first = next(parts)
+    with pq.ParquetWriter(path, first.schema) as writer:
+        for part in chain([first], parts):
+            writer.write_table(part)
     sync(path)
 
 

@@ -9,7 +9,7 @@ from estimators import examples
 from estimators.table import Table
 from service.problems import data_deleted
 from service.storage.parquet import open_table, release_arrow_memory
-from service.storage.table_files import table_path
+from service.storage.table_files import is_deleted, table_path
 from service.workers.tasks import EXAMPLE_PREFIX
 
 _EXAMPLES = {EXAMPLE_PREFIX + "mroz": examples.mroz}
@@ -36,7 +36,7 @@ class TableCache:
 
     def get(self, reference: str) -> Table:
         with self._lock:
-            if self._is_deleted(reference):
+            if is_deleted(self._folder, reference):
                 raise data_deleted()
             if reference not in self._tables:
                 self._admit(reference, self._open(reference))
@@ -64,15 +64,12 @@ class TableCache:
             return Table.from_frame(_EXAMPLES[reference]())
         return open_table(table_path(self._folder, reference))
 
-    def _is_deleted(self, reference: str) -> bool:
-        return reference not in _EXAMPLES and not table_path(self._folder, reference).exists()
-
     def _sweep(self) -> None:
         absent: set[str] = set()
         while True:
             time.sleep(_SWEEP_SECONDS)
             # A new table is here a moment before its file is in place, so only one that is absent twice is dropped.
-            absent_before, absent = absent, set(filter(self._is_deleted, self.references))
+            absent_before, absent = absent, {each for each in self.references if is_deleted(self._folder, each)}
             if gone := absent & absent_before:
                 with self._lock:
                     for reference in gone:

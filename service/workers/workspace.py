@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import singledispatch
 
+from pydantic_core import to_json
+
 from service.settings import Settings
 from service.storage.data_directory import DataDirectory
 from service.workers.table_cache import TableCache
@@ -18,3 +20,7 @@ class Workspace:
 @singledispatch
 def handle(task: object, workspace: Workspace) -> object:
     raise TypeError(f"no handler for {type(task).__name__}")
+
+
+def as_json(result: object) -> bytes:
+    return to_json(result, inf_nan_mode="null")

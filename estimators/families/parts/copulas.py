@@ -37,11 +37,6 @@ class Copula(NamedTuple):
     axis: Axis
     start: float = 0.0
 
-    @property
-    def is_symmetric(self) -> bool:
-        """Whether it allows both signs of dependence. Each that does is also unchanged by a rotation of 180°."""
-        return self.axis.limit is None
-
 
 # Gaussian: θ = tanh z.
 

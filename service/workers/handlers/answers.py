@@ -4,7 +4,6 @@ from functools import cache
 from pathlib import Path
 
 import orjson
-from pydantic_core import to_json
 
 from estimators.answers import requests
 from estimators.answers.effects import average, effects
@@ -15,7 +14,6 @@ from estimators.answers.tables import tabulate
 from estimators.answers.testing import compare, test_hypothesis
 from estimators.results import FitResult
 from estimators.table import Table
-from service.problems import ProblemError
 from service.readers.context import Context
 from service.readers.inline import read_inline
 from service.readers.upload import read_file
@@ -23,9 +21,9 @@ from service.schemas.answers import ComparisonQuestion, PredictionsQuestion, Tab
 from service.schemas.data import Data, ReadOptions
 from service.storage.parquet import loaded_table
 from service.validation import parse_json
-from service.workers.tasks import SMALL_JSON_SIZE
+from service.workers.tasks import request_too_long
 from service.workers.tasks.answers import Answer, Ask, Predict
-from service.workers.workspace import Workspace, handle
+from service.workers.workspace import Workspace, as_json, handle
 
 _LONG_ANSWER = 2**20
 
@@ -39,13 +37,13 @@ def _ask(task: Ask, workspace: Workspace) -> Answer:
     fits = [Finished(result, table, task.threads) for result, table in zip(results, tables, strict=True)]
     match question:
         case ComparisonQuestion():
-            return to_json(compare(fits), inf_nan_mode="null")
+            return as_json(compare(fits))
         case requests.EffectRequest():
-            return to_json(effects(fits[0], question), inf_nan_mode="null")
+            return as_json(effects(fits[0], question))
         case requests.AverageRequest():
-            return to_json(average(fits[0], question), inf_nan_mode="null")
+            return as_json(average(fits[0], question))
         case requests.HypothesisRequest():
-            return to_json(test_hypothesis(fits[0], question), inf_nan_mode="null")
+            return as_json(test_hypothesis(fits[0], question))
     assert isinstance(question, requests.DiagnosticsRequest)
     return _of_arrays(diagnose(fits[0], question), workspace)
 
@@ -66,7 +64,7 @@ def _rows(data: Data | None, rows: str | Path | None, workspace: Workspace) -> T
     if data is not None and rows is not None:
         return loaded_table(read_file(rows, data.options or ReadOptions(), workspace.settings).arrow)
     if data is None or not data.is_inline:
-        raise ProblemError("too_large", f"Apart from inline data, a request may hold {SMALL_JSON_SIZE:,} bytes.")
+        raise request_too_long()
     return loaded_table(read_inline(data, Context(workspace.settings)).arrow)
 
 

@@ -3,7 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from service.problems import ProblemError
 from service.readers.columns import TypedTable
 from service.readers.context import Context
 from service.readers.inline import read_inline
@@ -12,7 +11,7 @@ from service.readers.upload import read_file
 from service.schemas.data import Data, data_of
 from service.storage.parquet import loaded_table, release_arrow_memory, write_table
 from service.validation import SchemaT, parse_json
-from service.workers.tasks import SMALL_JSON_SIZE
+from service.workers.tasks import SMALL_JSON_SIZE, request_too_long
 from service.workers.tasks.intake import ReadRequest, StoredTable, StoreUpload
 from service.workers.workspace import Workspace, handle
 
@@ -31,7 +30,7 @@ def _read_request(task: ReadRequest[SchemaT], workspace: Workspace) -> tuple[Sch
     if inline is not None:
         request = request.model_copy(update={"data": Data.model_construct()})
     if len(request.model_dump_json()) > SMALL_JSON_SIZE:
-        raise ProblemError("too_large", f"Apart from inline data, a request may hold {SMALL_JSON_SIZE:,} bytes.")
+        raise request_too_long()
     if inline is None:
         return request, None
     return request, store(read_inline(inline, Context(workspace.settings)), task.body.parent, workspace)

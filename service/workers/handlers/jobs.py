@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
-from pydantic_core import to_json
 
 from estimators.answers.envelope import SimulatedEnvelope
 from estimators.answers.finished import Finished
@@ -17,13 +16,14 @@ from estimators.replicated import Replicated
 from estimators.results import FitResult, Timing
 from estimators.simulation.study import Study
 from service.problems import too_large
+from service.readers.context import Context
 from service.schemas.answers import EnvelopeQuestion, SensitivityQuestion
 from service.schemas.fits import FitRequest
 from service.schemas.simulations import SimulationRequest
 from service.views.study_export import write_estimates
 from service.workers.recent import Recent
 from service.workers.tasks.jobs import Finish, Inputs, Layout, Plan, RunChunk, RunWhole
-from service.workers.workspace import Workspace, handle
+from service.workers.workspace import Workspace, as_json, handle
 
 _under_way: Recent[Replicated[Any]] = Recent(seconds=10)
 
@@ -35,9 +35,9 @@ def _run_whole(task: RunWhole, workspace: Workspace) -> bytes:
     table = workspace.tables.get(reference)
     if kind == "fit":
         asked = FitRequest.model_validate_json(request)
-        return _json(fit(table, asked.model, asked.inference, threads=task.threads))
+        return as_json(fit(table, asked.model, asked.inference, threads=task.threads))
     finished = Finished(FitResult.model_validate_json(stored or b""), table, task.threads)
-    return _json(sensitivity(finished, SensitivityQuestion.model_validate_json(request)))
+    return as_json(sensitivity(finished, SensitivityQuestion.model_validate_json(request)))
 
 
 @handle.register
@@ -47,8 +47,9 @@ def _plan(task: Plan, workspace: Workspace) -> Layout:
     if (rows := sum(count * rows for count, rows in layout.groups)) > settings.max_study_rows:
         what = f"Fitting {rows:,} rows over all replications"
         raise too_large(what, settings.max_study_rows, "SELFIT_MAX_STUDY_ROWS", "rows")
-    if sum(count for count, _ in layout.groups) * layout.record_size > settings.max_decompressed_size:
-        raise too_large("The table of estimates", settings.max_decompressed_size, "SELFIT_MAX_DECOMPRESSED_SIZE")
+    Context(settings).check_size(
+        sum(count for count, _ in layout.groups) * layout.record_size, "The table of estimates"
+    )
     return layout
 
 
@@ -68,7 +69,7 @@ def _finish(task: Finish, workspace: Workspace) -> bytes:
             write_estimates(work.estimates(records), task.estimates)
     if isinstance(result, FitResult):
         result = result.model_copy(update={"timing": Timing(fit_seconds=task.seconds)})
-    return _json(result)
+    return as_json(result)
 
 
 def _replicated(inputs: Inputs, workspace: Workspace) -> AbstractContextManager[Replicated[Any]]:
@@ -89,7 +90,3 @@ def _set_up(inputs: Inputs, workspace: Workspace) -> Replicated[Any]:
     request = FitRequest.model_validate_json(inputs.request)
     assert request.inference is not None
     return Bootstrap(Estimation.of(table, request.model, request.inference))
-
-
-def _json(result: object) -> bytes:
-    return to_json(result, inf_nan_mode="null")

@@ -8,8 +8,8 @@ from estimators.results import FitResult
 from estimators.schema import Schema
 from estimators.simulation.population import Population
 from estimators.simulation.results import FitCounts, Rejections, StudyResult, Summary
-from service.problems import too_large
 from service.readers.columns import TypedTable
+from service.readers.context import Context
 from service.views.csv_export import write_csv
 from service.views.study_export import write_rows
 from service.workers.handlers.intake import store
@@ -22,14 +22,13 @@ _ROWS: dict[str, type[Schema]] = {"summaries": Summary, "tests": Rejections, "fi
 
 @handle.register
 def _draw_sample(task: DrawSample, workspace: Workspace) -> tuple[StoredTable, dict[str, Model]]:
-    request, limit = task.request, workspace.settings.max_decompressed_size
+    request = task.request
     assert request.seed is not None
     table = None if task.table is None else workspace.tables.get(task.table)
     fit = None if task.fit is None else FitResult.model_validate_json(task.fit)
     design = request.stated_design().narrowed(None if request.n is None else [request.n], None)
     population = Population(design, request.seed, table, fit)
-    if 8 * population.sizes[0] * len(population.pilot().names) > limit:
-        raise too_large("The sample", limit, "SELFIT_MAX_DECOMPRESSED_SIZE")
+    Context(workspace.settings).check_size(8 * population.sizes[0] * len(population.pilot().names), "The sample")
     sample = population.draw(population.sizes[0], request.replication - 1)
     models = {label: population.responses.read_by(each.model) for label, each in population.models(design).items()}
     return store(TypedTable.from_frame(to_frame(sample)), task.scratch, workspace), models

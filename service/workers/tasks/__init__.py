@@ -4,6 +4,8 @@ import pickle
 import struct
 from typing import Generic, TypeVar
 
+from service.problems import ProblemError
+
 ResultT = TypeVar("ResultT")
 
 # A table's reference is the hash of its file, or this prefix and the name of a bundled example.
@@ -20,3 +22,7 @@ def frame(message: object) -> bytes:
 
 class Task(Generic[ResultT]):
     """Work for a worker, which answers with a `ResultT` or a `ProblemError`, and the tables that it now holds."""
+
+
+def request_too_long() -> ProblemError:
+    return ProblemError("too_large", f"Apart from inline data, a request may hold {SMALL_JSON_SIZE:,} bytes.")
