@@ -74,7 +74,7 @@ def refuse_unidentified(design: Design, is_binary: bool) -> None:
     if layout.equation.rows == "all":  # so a term can vary, and yet be constant wherever the outcome is seen
         block = design.block("outcome", SELECTED)
         values, vectors = np.linalg.eigh(block.cross(block, block.side.weights))
-        if values[0] < 1e-12 * values[-1]:
+        if len(values) and values[0] < 1e-12 * values[-1]:
             terms = np.array(layout.equation.terms)
             moved = np.abs(layout.to_terms @ vectors[:, 0]) > 1e-6 * np.linalg.norm(layout.to_terms, axis=1)
             raise FitError(

@@ -157,7 +157,7 @@ class Robust(NormalTwoStep[HeckmanRobust]):
                     "the robust scale is 0. Use the family 'heckman_two_step', or one for a discrete outcome.",
                 )
             trust = omega * np.minimum(1.0, bound / np.abs(residuals))
-            if iteration and np.abs(step).max() < _LAST_STEP * bound / unit:
+            if iteration and np.abs(step).max(initial=0) < _LAST_STEP * bound / unit:
                 slope = omega * (np.abs(residuals) < bound)
                 curvature = terms.cross(terms, side.weights * slope) / unit**2
                 bread, flat = split_flat(-curvature, np.arange(size), 1e-4 * side.rows)

@@ -345,3 +345,10 @@ def test_a_correction_never_changes_what_a_term_means(mroz, term, corrected):
     model = Heckman(selection=SELECTION, outcome=f"lwage ~ exper + {term}")
     _, request = check(Table.from_frame(mroz.drop(columns="expersq", errors="ignore")), model)
     assert (request and request.model.outcome) == (corrected and f"lwage ~ exper + {corrected}")
+
+
+@pytest.mark.parametrize("model", [*map(model_of, NAMES), COUNTS | {"outcome": "kids618 ~ 1"}], ids=[*NAMES, "counts"])
+def test_an_outcome_whose_only_term_is_aliased_is_fitted_without_it(mroz, model):
+    result = fit(mroz.assign(zero=0.0), model | {"outcome": model["outcome"].split("~")[0] + "~ 0 + zero"})
+    assert "'zero'" in messages(result)["aliased_term"]
+    assert result.to_frame().estimate["outcome"].isna().all()
